@@ -1,0 +1,1 @@
+"""Measures rulecrawl beside other tools. Run `python -m benchmarks --help`."""

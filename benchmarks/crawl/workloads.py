@@ -1,0 +1,76 @@
+"""The sites, and the rows wanted from each, as a job that every contestant reads.
+
+Each page gives one row with its URL, so contestants with equal rows have read the same pages.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.sites import shop, wiki
+from benchmarks.sites.on_disk import folder_of
+from tests.support.nginx import POSTGRESQL_DOCS, PYTHON_DOCS
+
+CONNECTIONS = 32
+# The archive is off because the peers keep no pages.
+SETTINGS = {
+    "archive": False,
+    "fetch": {"concurrency": CONNECTIONS, "per_host": CONNECTIONS, "delay": 0},
+}
+EVERY_LINK = [{"css": "a[href]"}]
+
+
+@dataclass(frozen=True)
+class Workload:
+    title: str
+    folder: Callable[[], Path]
+    start: str
+    rules: dict
+    # Known in advance only for a generated site.
+    pages: int | None = None
+
+    def job(self, site: str) -> dict:
+        return {"start": site + self.start, **SETTINGS, **self.rules}
+
+
+def _page_type(**fields: dict) -> dict:
+    return {"fields": {"url": {"meta": "url"}, **fields}, "follow": EVERY_LINK}
+
+
+_SHOP = {
+    "pages": {
+        "list": {"match": "/category/", **_page_type(heading={"css": "h1"})},
+        "product": {
+            "match": "/product/",
+            **_page_type(
+                name={"css": "h1"},
+                sku={"css": ".sku"},
+                price={"css": ".price"},
+                stock={"css": ".stock"},
+                summary={"css": ".summary"},
+                photo={"css": "img.photo", "attr": "src"},
+                tags={"css": ".tag", "many": True},
+            ),
+        },
+    }
+}
+_WIKI = {
+    "scope": {"deny": ["action=edit"]},
+    "pages": {
+        "article": _page_type(
+            heading={"css": "h1"},
+            author={"css": ".author"},
+            edited={"css": "time", "attr": "datetime"},
+            topics={"css": ".topic", "many": True},
+        )
+    },
+}
+_PYTHON = {"pages": {"page": _page_type(title={"css": "title"}, heading={"css": "h1"})}}
+_POSTGRESQL = {"pages": {"page": _page_type(title={"css": "title"}, heading={"css": "h2"})}}
+
+WORKLOADS = {
+    "shop": Workload("Shop", lambda: folder_of(shop), shop.START, _SHOP, shop.PAGES),
+    "wiki": Workload("Wiki", lambda: folder_of(wiki), wiki.START, _WIKI, wiki.PAGES),
+    "python": Workload("Python docs", lambda: PYTHON_DOCS, "index.html", _PYTHON),
+    "postgresql": Workload("PostgreSQL docs", lambda: POSTGRESQL_DOCS, "index.html", _POSTGRESQL),
+}

@@ -1,0 +1,1 @@
+"""Generated sites. Each module has `pages()`, which gives the same paths and HTML every time."""
