@@ -14,6 +14,7 @@ from crawlee.storage_clients import MemoryStorageClient
 from lxml import etree
 
 from benchmarks.crawl.contestants.assignment import Assignment
+from benchmarks.crawl.contestants.collector import collect_rarely
 from benchmarks.crawl.contestants.lxml_reader import lxml_reader
 from benchmarks.crawl.contestants.new_links import NewLinks
 
@@ -53,6 +54,7 @@ async def crawl(job: Assignment, output: TextIO) -> None:
 
 
 if __name__ == "__main__":
+    collect_rarely()
     job = Assignment(lxml_reader)
     with open(job.output, "w", encoding="utf-8") as output:
         uvloop.run(crawl(job, output))

@@ -13,6 +13,7 @@ from ada_url import join_url
 from yarl import URL
 
 from benchmarks.crawl.contestants.assignment import Assignment, Reader, collapse
+from benchmarks.crawl.contestants.collector import collect_rarely
 from benchmarks.crawl.contestants.new_links import NewLinks
 
 COMMIT_SECONDS = 0.1
@@ -102,6 +103,7 @@ async def crawl(job: Assignment, store: Store) -> None:
 
 
 if __name__ == "__main__":
+    collect_rarely()
     job = Assignment(turbohtml_reader)
     store = Store(Path(job.output).with_name("floor.sqlite"))
     uvloop.run(crawl(job, store))

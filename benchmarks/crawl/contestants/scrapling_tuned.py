@@ -9,6 +9,7 @@ from scrapling.fetchers import FetcherSession
 from scrapling.spiders import Request, Spider
 
 from benchmarks.crawl.contestants.assignment import Assignment
+from benchmarks.crawl.contestants.collector import collect_rarely
 from benchmarks.crawl.contestants.lxml_reader import lxml_reader
 from benchmarks.crawl.contestants.new_links import NewLinks
 
@@ -20,9 +21,7 @@ class TunedSpider(Spider):
     def __init__(self, job: Assignment, output: BinaryIO) -> None:
         self.job, self.output, self.links = job, output, NewLinks(job)
         self.start_urls = [job.start]
-        # The engine sleeps 10 ms whenever this many tasks exist. Spare tasks keep the CPU busy
-        # meanwhile, and curl's pool still limits the connections.
-        self.concurrent_requests = 4 * job.connections
+        self.concurrent_requests = job.connections
         self.session = FetcherSession(impersonate=None, stealthy_headers=False)
         super().__init__()
 
@@ -51,6 +50,7 @@ class TunedSpider(Spider):
 
 
 if __name__ == "__main__":
+    collect_rarely()
     job = Assignment(lxml_reader)
     with open(job.output, "wb") as output:
         TunedSpider(job, output).start(use_uvloop=True)

@@ -9,6 +9,7 @@ from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.http import HtmlResponse
 
 from benchmarks.crawl.contestants.assignment import Assignment, Reader, collapse
+from benchmarks.crawl.contestants.collector import collect_rarely
 from benchmarks.crawl.contestants.new_links import NewLinks
 
 SETTINGS = {
@@ -76,6 +77,7 @@ def _request(url: str) -> scrapy.Request:
 
 
 if __name__ == "__main__":
+    collect_rarely()
     job = Assignment(frostwork_reader)
     limits = ["CONCURRENT_REQUESTS", "CONCURRENT_REQUESTS_PER_DOMAIN"]
     process = AsyncCrawlerProcess(SETTINGS | dict.fromkeys(limits, job.connections))
