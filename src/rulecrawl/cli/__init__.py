@@ -1,0 +1,33 @@
+"""The command line: a thin shell. Each command imports only what it needs."""
+
+import gc
+import os
+import sys
+from importlib import import_module
+
+from rulecrawl.cli.arguments import parser
+from rulecrawl.cli.terminal import say
+from rulecrawl.model.errors import RulecrawlError, UsageError
+
+INTERRUPTED = 130
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = parser().parse_args(arguments)
+    # Most objects here die by reference count, and a full collection walks every module loaded.
+    gc.set_threshold(50_000, 20, 100)
+    module, _, function = options.function.partition(".")
+    try:
+        status: int = getattr(import_module(f"rulecrawl.cli.{module}"), function)(options)
+        sys.stdout.flush()
+    except RulecrawlError as error:
+        say(str(error))
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` does. Python would complain again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    gc.freeze()
+    return status

@@ -1,0 +1,1 @@
+"""Bytes to a document, and the queries that read one."""

@@ -1,0 +1,1 @@
+"""The owner's loop, the worker's visit, and the Python API."""

@@ -1,0 +1,1 @@
+"""Writes a crawl's records out."""

@@ -1,0 +1,1 @@
+"""Plain serialisable data that the other packages pass around."""

@@ -1,0 +1,1 @@
+"""The crawl folder: missions, rows and what is known about them."""

@@ -1,0 +1,3 @@
+from rulecrawl.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,121 @@
+"""The commands that load a job and its hooks: run, retry, check and demo."""
+
+import asyncio
+import shlex
+import signal
+import sys
+import time
+from argparse import Namespace
+from contextlib import suppress
+from pathlib import Path
+
+from rulecrawl.cli import INTERRUPTED, summary
+from rulecrawl.cli.progress import show_progress
+from rulecrawl.cli.terminal import counted, say
+from rulecrawl.engine.crawler import Crawler
+from rulecrawl.engine.loops import run_to_end
+from rulecrawl.engine.passes import Opening
+from rulecrawl.export.targets import Target
+from rulecrawl.model.errors import JobError
+from rulecrawl.store.report import Report
+
+_OPENINGS = {
+    Opening.RESUMED: "Resuming the crawl in {}",
+    Opening.AGAIN: "The crawl in {} had finished, so this is a new pass",
+    Opening.EDITED: "The job has changed since the crawl in {}, so this is a new pass",
+}
+
+
+def run(options: Namespace) -> int:
+    return _crawl(_crawler(options), options, fresh=options.fresh)
+
+
+def retry(options: Namespace) -> int:
+    crawler = _crawler(options)
+    say(f"Fetching {counted(crawler.status().failed, 'failed page')} again")
+    return _crawl(crawler, options, retry=True)
+
+
+def check(options: Namespace) -> int:
+    crawler = Crawler.from_file(options.job, vars=dict(options.var))
+    rules = crawler.check()
+    tables = ", ".join(rules.tables) or "none from rules"
+    say(f"{options.job} is valid. Page types: {', '.join(rules.types)}. Tables: {tables}.")
+    try:
+        crawler.job.secrets.require()
+    except JobError as error:
+        say(f"Before running it: {error}")
+    return 0
+
+
+def demo(options: Namespace) -> int:
+    import tempfile
+
+    from rulecrawl.cli.demo import JOB, serve
+
+    say(f"Crawling a small site on this machine, with this job:\n\n{JOB.read_text('utf-8')}")
+    with serve() as url, tempfile.TemporaryDirectory() as folder:
+        crawler = Crawler.from_file(JOB, dir=folder, vars={"site": url})
+        options = Namespace(
+            job=str(JOB), dir=None, output="rulecrawl-demo.csv", table=None, all=False
+        )
+        status = _crawl(crawler, options)
+    say("Next: copy the job above to a file, point it at your site, and use rulecrawl run")
+    return status
+
+
+def _crawler(options: Namespace) -> Crawler:
+    return Crawler.from_file(options.job, dir=options.dir, vars=dict(options.var))
+
+
+def _crawl(crawler: Crawler, options: Namespace, **how: bool) -> int:
+    target = (
+        Target(options.output, options.table, everything=options.all) if options.output else None
+    )
+    job = shlex.join([options.job, *(["--dir", options.dir] if options.dir else [])])
+    _raise_open_file_limit()
+    started = time.monotonic()
+    try:
+        report = run_to_end(_watched(crawler, target, how))
+    except (KeyboardInterrupt, asyncio.CancelledError):
+        again = "the same command without --fresh" if how.get("fresh") else "the same command"
+        say(f"Stopped, with nothing lost. To go on, run {again}.")
+        say(f"For the rows so far: rulecrawl export {job} -o FILE.csv")
+        return INTERRUPTED
+
+    lines = [f"Finished in {time.monotonic() - started:.1f} s: {summary.counts(report)}"]
+    lines += summary.details(report, options.job, job)
+    for table, path in target.written if target else ():
+        lines.append(f"Wrote {counted(report.tables[table], 'record')} to {Path(path)}")
+    if target is None and any(report.tables.values()):
+        lines.append(f"To write the records out: rulecrawl export {job} -o FILE.csv")
+    say(crawler.job.secrets.mask("\n".join(lines)))
+    return report.exit_status
+
+
+async def _watched(crawler: Crawler, target: Target | None, how: dict[str, bool]) -> Report:
+    async def watch() -> None:
+        if crawler.opening in _OPENINGS:
+            say(_OPENINGS[crawler.opening].format(crawler.dir))
+        await show_progress(crawler.progress)
+
+    main = asyncio.current_task()
+    if main and sys.platform != "win32":
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, main.cancel)
+    watcher = asyncio.create_task(watch())
+    try:
+        return await crawler.arun(target, **how)
+    finally:
+        watcher.cancel()
+        await asyncio.gather(watcher, return_exceptions=True)
+
+
+def _raise_open_file_limit() -> None:
+    """A wide crawl keeps connections to many hosts open, and the usual limit is 256 or 1024."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -1,0 +1,102 @@
+"""The commands for writing rules: extract and schema."""
+
+import sys
+import time
+from argparse import Namespace
+from pathlib import Path
+
+import msgspec
+
+from rulecrawl.cli.terminal import say
+from rulecrawl.document.document import Document
+from rulecrawl.export.formats import write_jsonl
+from rulecrawl.job.job import Job, mistakes_in
+from rulecrawl.job.reading import read_data
+from rulecrawl.job.spec import JobSpec
+from rulecrawl.model import urls
+from rulecrawl.model.errors import DocumentError, UsageError
+from rulecrawl.model.reasons import Problem, describe_problem
+from rulecrawl.model.response import Response
+from rulecrawl.rules.extraction import Extractor
+from rulecrawl.rules.fields import EMPTY
+from rulecrawl.rules.reading import Reading
+
+_CONTENT_TYPES = {
+    ".html": "text/html",
+    ".htm": "text/html",
+    ".xml": "application/xml",
+    ".csv": "text/csv",
+    ".tsv": "text/csv",
+    ".txt": "text/plain",
+    ".log": "text/plain",
+}
+
+
+def extract(options: Namespace) -> int:
+    path = Path(options.rules)
+    with mistakes_in(path):
+        extractor = Extractor(read_data(path), path, dict(options.var))
+    response = _response(options, extractor.job)
+    document = Document(response.body, response.content_type, extractor.job.encoding)
+    page = extractor.reading(response, document)
+    page.steps = [] if options.explain else None
+    try:
+        page_type = extractor.page_type(document, options.page, response.url)
+        rows = extractor.rows(page_type, page, options.table)
+    except DocumentError as error:
+        _explain(page)
+        raise DocumentError(f"{options.source}: {error}") from None
+    write_jsonl(sys.stdout.buffer, [], rows)
+    sys.stdout.flush()
+
+    if bad_bytes := document.bad_bytes():
+        page.note(Problem.BAD_BYTES, document.encoding, count=bad_bytes)
+    notes = list(page.notes.values())
+    for note in notes:
+        if note.problem is not Problem.EMPTY_RULE or note.sample:
+            say(describe_problem(note.problem, note.rule, note.count, note.sample))
+    _explain(page)
+    empty = [name for name in rows[0] if all(row[name] in EMPTY for row in rows)] if rows else []
+    if (empty or not rows) and not options.explain:
+        what = f"{', '.join(empty)} matched nothing" if rows else "No rows"
+        say(f"{what}. To see why, add --explain.")
+    if any(note.problem is Problem.REQUIRED for note in notes):
+        return 3
+    return 1 if page_type.gives_rows and not rows else 0
+
+
+def schema(options: Namespace) -> int:
+    described = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    described |= msgspec.json.schema(JobSpec)
+    print(msgspec.json.format(msgspec.json.encode(described)).decode())
+    return 0
+
+
+def _response(options: Namespace, job: Job) -> Response:
+    source = options.source
+    if source.lower().startswith(("http://", "https://")):
+        from rulecrawl.engine.single import fetch_one
+
+        return fetch_one(source, job)
+    try:
+        url = urls.resolve(options.url) if options.url else ""
+        body = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
+    except ValueError:
+        raise UsageError(f"{options.url!r} is no valid http:// or https:// URL") from None
+    except OSError as error:
+        raise UsageError(f"{source} cannot be read: {error.strerror}") from None
+    content_type = _CONTENT_TYPES.get(Path(source).suffix.lower(), "")
+    return Response(url, content_type=content_type, body=body, fetched_at=time.time())
+
+
+def _explain(page: Reading) -> None:
+    if not page.steps:
+        return
+    from rulecrawl.rules.explain import explain
+
+    for found in explain(page):
+        matches = f"{found.matches:,} match{'es' * (found.matches != 1)}"
+        rows = f", a value in {found.filled:,} of {found.rows:,} rows" * (found.rows > 1)
+        say(f"{found.rule}: {matches}{rows}{f': {found.sample}' * bool(found.sample)}")
+        for hint in found.hints:
+            say(f"    {hint}")

@@ -1,0 +1,63 @@
+"""The commands that only read a crawl folder, and so work while a crawl runs."""
+
+import json
+import sys
+from argparse import Namespace
+from contextlib import suppress
+from pathlib import Path
+from shlex import join
+
+import msgspec
+
+from rulecrawl.cli import summary
+from rulecrawl.cli.terminal import counted, say
+from rulecrawl.export.targets import Target
+from rulecrawl.job.job import folder_of
+from rulecrawl.job.secrets import restore_references
+from rulecrawl.model import urls
+from rulecrawl.store.report import fates, report
+from rulecrawl.store.store import Store
+
+
+def status(options: Namespace) -> int:
+    with Store.read(_folder(options)) as store:
+        result = report(store)
+    if options.json:
+        print(json.dumps(msgspec.to_builtins(result)))
+        return 0
+    job = join([options.job, *(["--dir", options.dir] if options.dir else [])])
+    state = "finished" if result.finished else "not finished"
+    lines = [f"Pass {result.pass_number}, {state}: {summary.counts(result)}"]
+    lines += [f"Table {name}: {counted(n, 'record')}" for name, n in result.tables.items()]
+    lines += summary.details(result, options.job, job)
+    if not result.finished:
+        lines.append(f"If it is not running, resume it with: rulecrawl run {job}")
+    say("\n".join(lines), sys.stdout)
+    return 0
+
+
+def why(options: Namespace) -> int:
+    url = options.url
+    with suppress(ValueError):
+        url = restore_references(urls.resolve(url))
+    with Store.read(_folder(options)) as store:
+        found = fates(store, url)
+        for fate in found:
+            say("\n".join(summary.story(fate, store.meta.pass_number)), sys.stdout)
+    if not found:
+        never = "never seen: it is no start URL, and no follow rule matched a link to it"
+        say(f"{url}\n  {never}", sys.stdout)
+    return 0
+
+
+def export(options: Namespace) -> int:
+    target = Target(options.output, options.table, everything=options.all)
+    with Store.read(_folder(options)) as store:
+        target.write(store)
+    for table, path in target.written:
+        say(f"Wrote {table} to {path}")
+    return 0
+
+
+def _folder(options: Namespace) -> Path:
+    return Path(options.dir) if options.dir else folder_of(Path(options.job))

@@ -1,0 +1,84 @@
+"""A report in words: what happened, and what to do next."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from shlex import quote
+from textwrap import indent
+
+from rulecrawl.cli.terminal import counted
+from rulecrawl.model.reasons import MEANINGS, Problem, describe_problem
+from rulecrawl.store.report import Cause, Fate, Report
+
+
+def counts(report: Report) -> str:
+    parts = [counted(report.done, "page"), counted(report.rows, "row"), f"{report.failed:,} failed"]
+    parts += [f"{report.skipped:,} skipped"] if report.skipped else []
+    parts += [f"{report.queued:,} queued"] if report.queued else []
+    return ", ".join(parts)
+
+
+def details(report: Report, job: str, command_line: str) -> Iterator[str]:
+    """`command_line` is the job with any options that later commands need too."""
+    for (page, table), fills in groupby(report.fields, lambda fill: (fill.page, fill.table)):
+        rates = ", ".join(f"{fill.field} {_percent(fill.filled, fill.rows)}" for fill in fills)
+        yield f"Fields of {page}{f' (table {table})' * (table != page)}: {rates}"
+    yield from _causes("Skipped", report.skips)
+    yield from _causes("Failed", report.failures)
+
+    def try_explain(page: str, url: str) -> str:
+        return f"Try: rulecrawl extract {quote(job)} {quote(url)} --page {quote(page)} --explain"
+
+    for fill in report.fields:
+        if not fill.filled:
+            where = f"in {fill.rows:,} of {fill.rows:,} {fill.page} rows"
+            yield f"{fill.field} matched nothing {where}. {try_explain(fill.page, fill.url)}"
+    for finding in report.problems:
+        pages = report.pages.get(finding.page, 0)
+        words = describe_problem(finding.problem, finding.rule, finding.count, finding.sample)
+        if finding.problem is not Problem.EMPTY_RULE or finding.sample:
+            yield f"{finding.page}: {words}. First seen on {finding.url}"
+        elif finding.count < pages:
+            yield f"{finding.page}: {words} of {pages:,}, such as {finding.url}"
+        else:
+            yield f"{finding.page}: {words} of {pages:,}. {try_explain(finding.page, finding.url)}"
+    if report.failed:
+        yield f"To fetch the failed pages again: rulecrawl retry {command_line}"
+    if report.exit_status == 1 and report.finished and not report.failed:
+        yield "No rows were found." if report.done else "No page could be read."
+
+
+def story(fate: Fate, current_pass: int) -> Iterator[str]:
+    yield fate.url
+    if fate.pass_number != current_pass:
+        yield f"  not reached in this pass; what follows is from pass {fate.pass_number}"
+    if fate.redirected_to:
+        yield f"  redirected to {fate.redirected_to}"
+    if fate.state == "done":
+        yield f"  done: status {fate.status}, {counted(fate.rows, 'row')}"
+    elif fate.reason:
+        yield f"  {fate.state}: {fate.reason} ({MEANINGS[fate.reason]})"
+    elif fate.state != "redirected":
+        yield f"  {fate.state}"
+    if fate.detail:
+        yield indent(fate.detail, "    ")
+    for note in fate.notes:
+        yield f"  {describe_problem(note.problem, note.rule, note.count, note.sample)}"
+    if fate.attempts:
+        yield f"  {counted(fate.attempts, 'failed attempt')}"
+    source = f"linked from {fate.referrer}" if fate.referrer else "a start URL"
+    yield f"  {f'page type {fate.page}, ' * bool(fate.page)}depth {fate.depth}, {source}"
+
+
+def _causes(heading: str, causes: list[Cause]) -> Iterator[str]:
+    if causes:
+        yield f"{heading}:"
+    for cause in causes:
+        yield f"  {cause.count:,} {cause.reason}: {MEANINGS[cause.reason]}, such as {cause.url}"
+        if cause.detail:
+            yield indent(cause.detail, "      ")
+
+
+def _percent(part: int, whole: int) -> str:
+    """Only all is 100%, and only none is 0%."""
+    rounded = round(100 * part / whole)
+    return f"{min(max(rounded, 1), 99) if 0 < part < whole else rounded}%"

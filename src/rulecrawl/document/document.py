@@ -1,0 +1,171 @@
+"""One response body, read on demand as the format that the rules ask for."""
+
+import codecs
+import re
+from functools import lru_cache
+from typing import Any, Literal
+
+from rulecrawl.document import markup
+from rulecrawl.document.jsondata import looks_like_json, parse_json
+from rulecrawl.model.errors import DocumentError, WrongFormat
+from rulecrawl.model.response import charset, media_type
+
+Format = Literal["html", "json", "xml", "csv", "excel", "text"]
+
+_BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16le", codecs.BOM_UTF16_BE: "utf-16be"}
+_XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w-]+)""")
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_BINARY_SIGNATURES = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"\x1f\x8b")
+_MEDIA = ("image/", "video/", "audio/", "font/", "application/pdf")
+_HTML_START = re.compile(
+    r"<(?:!doctype html|html|head|body|meta|script|div|table|ul|li|tr|p|a|h1|span)[\s>]",
+    re.IGNORECASE,
+)
+_PROLOG = re.compile(r"(?:\s+|<\?.*?\?>|<!--.*?-->)*+", re.DOTALL)
+_UNPARSED = object()
+
+
+@lru_cache(maxsize=256)
+def _declared(content_type: str) -> tuple[str, str | None]:
+    label = charset(content_type)
+    return media_type(content_type), markup.encoding_named(label) if label else None
+
+
+def is_media(content_type: str) -> bool:
+    """Whether the header alone shows that no rule can read the body."""
+    kind = _declared(content_type)[0]
+    return kind.startswith(_MEDIA) and not kind.endswith("+xml")
+
+
+class Document:
+    """Encodings rank: byte order mark, `encoding`, the header, the document itself, detection."""
+
+    __slots__ = ("_data", "_encoding", "_html", "_text", "body", "media_type")
+
+    def __init__(self, body: bytes, content_type: str = "", encoding: str | None = None) -> None:
+        self.body = body
+        self.media_type, declared = _declared(content_type)
+        self._encoding = _BOMS.get(body[:3]) or _BOMS.get(body[:2]) or encoding or declared
+        self._text: str | None = None
+        self._html: markup.Tree | None = None
+        self._data: Any = _UNPARSED
+
+    @classmethod
+    def of_data(cls, data: Any) -> "Document":
+        document = cls(b"", "application/json", "utf-8")
+        document._data = data
+        return document
+
+    @property
+    def encoding(self) -> str:
+        if self._encoding is None:
+            declaration = _XML_ENCODING.match(self.body, 0, 200)
+            label = markup.encoding_named(declaration[1].decode()) if declaration else None
+            if label and not label.startswith("utf-16"):
+                self._encoding = label
+            elif self.media_type == "text/html" and self.body.lstrip()[:1] == b"<":
+                self.html()
+            elif _is_nearly_utf8(self.body):
+                self._encoding = "utf-8"
+            else:
+                self._encoding = markup.detect_encoding(self.body)
+        return self._encoding or "utf-8"
+
+    @property
+    def text(self) -> str:
+        if self._text is None:
+            if not self.body and self._data is not _UNPARSED:
+                import json
+
+                self._text = json.dumps(self._data, ensure_ascii=False)
+            else:
+                self._refuse_binary()
+                self._text = markup.decode(self.body, self.encoding)
+        return self._text
+
+    def bad_bytes(self) -> int:
+        """How many places could not be decoded. Call it after the document has been read."""
+        if self._encoding is None or self.body.isascii():
+            return 0
+        intended = self.body.count("\ufffd".encode()) if "\ufffd" in self.text else None
+        return 0 if intended is None else self.text.count("\ufffd") - intended
+
+    def html(self) -> markup.Tree:
+        if self._html is None:
+            self._refuse_binary()
+            if self.media_type not in ("text/html", "application/xhtml+xml"):
+                self._require("html")
+            elif self.body[:1] in (b"{", b"[") and self._is_json():
+                raise WrongFormat('it is JSON, not HTML. Set "format: json".')
+            self._html = self._parse_html()
+        return self._html
+
+    def xml(self) -> markup.Tree:
+        try:
+            return markup.parse_xml(self.text)
+        except DocumentError:
+            self._require("xml")
+            raise
+
+    def json(self) -> Any:
+        if self._data is _UNPARSED:
+            self._data = parse_json(self.text)
+        return self._data
+
+    def sniff(self) -> Format:
+        """The format that the content is in, whatever it is labelled."""
+        if self.body.startswith(_WORKBOOK_SIGNATURES):
+            return "excel"
+        if self._data is not _UNPARSED:
+            return "json"
+        self._refuse_binary()
+        wide = (self._encoding or "").startswith("utf-16")
+        head = self.body[:8192].decode("utf-16" if wide else "utf-8-sig", "replace").lstrip()
+        if head.startswith("<"):
+            prolog = _PROLOG.match(head)
+            if _HTML_START.match(head, prolog.end() if prolog else 0):
+                return "html"
+            is_xml = head.startswith(("<?xml", "<rss", "<feed")) or self.media_type.endswith("xml")
+            return "xml" if is_xml else "html"
+        if self.media_type == "text/html":
+            return "json" if looks_like_json(head) and self._is_json() else "html"
+        if looks_like_json(head):
+            return "json"
+        return "csv" if self.media_type in ("text/csv", "text/tab-separated-values") else "text"
+
+    def _parse_html(self) -> markup.Tree:
+        tree = markup.parse_html(self.body, self._encoding)
+        found = (tree.encoding or "utf-8").lower()
+        guessed = found != "utf-8" and tree.encoding_confidence != "certain"
+        if guessed and _is_nearly_utf8(self.body):
+            found = "utf-8"
+            if not self.body.isascii():
+                tree = markup.parse_html(self.body, found)
+        self._encoding = found
+        return tree
+
+    def _is_json(self) -> bool:
+        try:
+            parse_json(self.body)
+        except DocumentError:
+            return False
+        return True
+
+    def _require(self, wanted: Format) -> None:
+        found = self.sniff()
+        if found != wanted:
+            raise WrongFormat(f"it is {self.media_type or found}, not {wanted.upper()}")
+
+    def _refuse_binary(self) -> None:
+        head = self.body[:512]
+        if head.startswith(_WORKBOOK_SIGNATURES + _BINARY_SIGNATURES) or (
+            head.count(0) > 2 and not (self._encoding or "").startswith("utf-16")
+        ):
+            raise WrongFormat(f"it is a binary file ({self.media_type or 'no type given'})")
+
+
+def _is_nearly_utf8(body: bytes) -> bool:
+    """One stray byte must not turn a whole UTF-8 page over to the detector."""
+    text = body.decode(errors="replace")
+    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return text.count("\ufffd") * 10 <= beyond_ascii

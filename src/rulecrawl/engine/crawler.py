@@ -1,0 +1,269 @@
+"""The Crawler: a job, its hooks and its crawl folder."""
+
+import asyncio
+import os
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rulecrawl.engine import passes
+from rulecrawl.engine.hooks import Handler, Hooks, MissionHook, checked, register
+from rulecrawl.engine.loops import run_to_end
+from rulecrawl.engine.owner import Owner, Progress
+from rulecrawl.export.targets import Target, choose_tables
+from rulecrawl.job.job import Job, mistakes_in
+from rulecrawl.job.secrets import literal
+from rulecrawl.model import urls
+from rulecrawl.model.errors import JobError, UsageError, unknown
+from rulecrawl.model.mission import Mission
+from rulecrawl.rules.pages import Rules
+from rulecrawl.store.report import Report, report
+from rulecrawl.store.store import Store
+
+H = TypeVar("H", bound=Handler)
+M = TypeVar("M", bound=MissionHook)
+PathLike = str | os.PathLike[str]
+Start = str | Mission | Mapping[str, Any]
+
+
+class Crawler:
+    """Takes a job file's top-level keys, such as `pages`, `order` and `fetch`, as arguments.
+
+    `dir` is the crawl folder. Without it the crawl lasts as long as this object does.
+    """
+
+    def __init__(
+        self,
+        start: Start | Iterable[Start] = (),
+        *,
+        dir: PathLike | None = None,  # noqa: A002 (as on the command line)
+        **options: Any,
+    ) -> None:
+        starts = [start] if isinstance(start, (str, Mission, Mapping)) else list(start)
+        written = [dict(one) for one in starts if isinstance(one, Mapping)]
+        self._set_up(Job({"pages": {}, **options, "start": written}), dir)
+        for one in starts:
+            if not isinstance(one, Mapping):
+                self.add(one)
+
+    @classmethod
+    def from_file(
+        cls,
+        path: PathLike,
+        *,
+        dir: PathLike | None = None,  # noqa: A002
+        vars: Mapping[str, Any] | None = None,  # noqa: A002
+    ) -> "Crawler":
+        job = Job.load(Path(path), vars)
+        return cls.of_job(job, dir or job.folder)
+
+    @classmethod
+    def of_job(cls, job: Job, folder: PathLike | None = None) -> "Crawler":
+        crawler = cls.__new__(cls)
+        crawler._set_up(job, folder)
+        return crawler
+
+    def _set_up(self, job: Job, folder: PathLike | None) -> None:
+        self.job = job
+        self._folder = None if folder is None else Path(folder)
+        self._hooks = Hooks()
+        self._starts = [mission for mission, _ in job.starts]
+        self._inbox: deque[Mission] = deque()
+        self._owner: Owner | None = None
+        self._rules: Rules | None = None
+        # How the latest run began: a first pass, a resumed one, and so on.
+        self.opening: passes.Opening | None = None
+        if job.spec.handlers:
+            self._load_handlers(job.home / job.spec.handlers)
+
+    @property
+    def dir(self) -> Path:
+        if self._folder is None:
+            import shutil
+            import tempfile
+            import weakref
+
+            self._folder = Path(tempfile.mkdtemp(suffix=".crawl"))
+            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        return self._folder
+
+    def page(self, name: str) -> Callable[[H], H]:
+        """Decorate a function that yields the rows and missions of each page of this type."""
+        if not isinstance(name, str):
+            raise UsageError('name the page type, as in @crawler.page("book")')
+
+        def decorate(handler: H) -> H:
+            register(self._hooks.pages.setdefault(name, []), handler)
+            return handler
+
+        return decorate
+
+    def before_fetch(self, hook: M) -> M:
+        """Decorate a function that may change a mission, return another, or return False."""
+        register(self._hooks.before_fetch, hook)
+        return hook
+
+    def on_status(self, *statuses: int) -> Callable[[H], H]:
+        """Decorate a function that reads responses with these statuses, in place of the rules."""
+        if not statuses or not all(isinstance(status, int) for status in statuses):
+            raise UsageError("name the statuses, as in @crawler.on_status(400)")
+
+        def decorate(handler: H) -> H:
+            for status in statuses:
+                register(self._hooks.on_status.setdefault(status, []), handler)
+            return handler
+
+        return decorate
+
+    def add(self, *missions: str | Mission) -> None:
+        """Queue start missions, before a run or during one, from any thread."""
+        for given in missions:
+            mission = Mission(given) if isinstance(given, str) else given
+            encoding = self.job.encoding or mission.encoding
+            try:
+                url, login = urls.split_login(mission.url, None, encoding)
+            except ValueError:
+                raise UsageError(f"{mission.url!r} is no valid http:// or https:// URL") from None
+            if self._rules and mission.page and mission.page not in self._rules.types:
+                raise UsageError(unknown("page type", mission.page, self._rules.types))
+            mission = checked(mission, url)
+            if mission.data is not None:
+                mission.encoding = encoding
+            self.job.name_origin(urls.origin(url), literal(login))
+            self._starts.append(mission)
+            if owner := self._owner:
+                self._inbox.append(mission)
+                owner.wake()
+
+    def check(self) -> Rules:
+        """Raises JobError for any mistake in the job."""
+        rules = Rules(self.job, self._hooks.pages)
+        with mistakes_in(self.job.path):
+            if not self._starts:
+                raise JobError("start", "give at least one URL")
+            for mission in self._starts:
+                if mission.page and mission.page not in rules.types:
+                    raise JobError("start", unknown("page type", mission.page, rules.types))
+        return rules
+
+    def run(
+        self, output: PathLike | Target | None = None, *, fresh: bool = False, retry: bool = False
+    ) -> Report:
+        """Crawl, or resume. With `retry`, only what failed in the last pass is fetched again."""
+        return run_to_end(self.arun(output, fresh=fresh, retry=retry))
+
+    async def arun(
+        self, output: PathLike | Target | None = None, *, fresh: bool = False, retry: bool = False
+    ) -> Report:
+        target = output if output is None or isinstance(output, Target) else Target(output)
+        with self._running(fresh, retry, target) as (owner, store):
+            await owner.run()
+            while self._inbox:
+                await owner.run()
+            result = passes.conclude(store)
+            # A crawl that got nothing must not wipe out an earlier export.
+            if target and (result.exit_status != 1 or not target.exists()):
+                target.write(store)
+            passes.close_pass(store)
+            return result
+
+    async def __aiter__(self) -> AsyncIterator[dict[str, Any]]:
+        """Records as they are committed. Those with a key come last, once they are whole."""
+        with self._running(False, False, None) as (owner, store):
+            turns = deque(store.rows.turns_of_pass())
+            news = asyncio.Event()
+
+            def committed(new_turns: list[int]) -> None:
+                turns.extend(new_turns)
+                news.set()
+
+            owner.on_commit = committed
+            crawl = None
+            try:
+                while crawl is None or turns or self._inbox or not crawl.done():
+                    if crawl is None or (crawl.done() and self._inbox):
+                        if crawl is not None:
+                            crawl.result()
+                        crawl = asyncio.create_task(owner.run())
+                        crawl.add_done_callback(lambda _: news.set())
+                    if not turns:
+                        await news.wait()
+                        news.clear()
+                        continue
+                    for table, row in store.rows.of_turn(turns.popleft()):
+                        if table not in store.meta.keyed:
+                            yield row
+            finally:
+                if crawl is not None and crawl.cancel():
+                    with suppress(asyncio.CancelledError):
+                        await crawl
+            crawl.result()
+            passes.conclude(store)
+            for table in store.meta.keyed:
+                for record in store.rows.records(table) if table in store.meta.columns else ():
+                    yield record
+            passes.close_pass(store)
+
+    def progress(self) -> Progress | None:
+        """Counts so far, while a run lasts."""
+        return self._owner.progress() if self._owner else None
+
+    def status(self) -> Report:
+        with Store.read(self.dir) as store:
+            return report(store)
+
+    def records(self, table: str | None = None) -> Iterator[dict[str, Any]]:
+        """The records of one table, or of every table in turn."""
+        with Store.read(self.dir) as store:
+            for name in choose_tables(store.meta.columns, table):
+                yield from store.rows.records(name)
+
+    def export(self, output: PathLike, *, table: str | None = None) -> None:
+        with Store.read(self.dir) as store:
+            Target(output, table).write(store)
+
+    @contextmanager
+    def _running(
+        self, fresh: bool, retry: bool, target: Target | None
+    ) -> Iterator[tuple[Owner, Store]]:
+        rules = self.check()
+        with mistakes_in(self.job.path):
+            self.job.secrets.require()
+        if target and target.table and not self._hooks.pages:
+            choose_tables(rules.tables, target.table)
+        with Store.own(self.dir, fresh=fresh) as store:
+            self.opening = passes.open_pass(self.job, rules, store, retry=retry)
+            self._owner = owner = Owner(self.job, rules, self._hooks, store, self._inbox)
+            self._rules = rules
+            self._inbox.extendleft(reversed(self._starts))
+            if self.opening in (passes.Opening.AGAIN, passes.Opening.EDITED):
+                owner.cookies.end_session()
+            try:
+                with mistakes_in(self.job.path):
+                    yield owner, store
+            finally:
+                self._owner = self._rules = None
+                self._inbox.clear()
+
+    def _load_handlers(self, path: Path) -> None:
+        """The file's hooks go on the `crawler` that it is given, or on one that it makes."""
+        import runpy
+        import sys
+        import traceback
+
+        with mistakes_in(self.job.path):
+            if not path.is_file():
+                raise JobError("handlers", f"there is no file {path}")
+            sys.path.insert(0, str(path.parent))
+            try:
+                defined = runpy.run_path(str(path), {"crawler": self})
+            except Exception as error:
+                trace = "".join(traceback.format_exception(error)).strip()
+                raise JobError("handlers", self.job.secrets.mask(trace)) from None
+            finally:
+                sys.path.remove(str(path.parent))
+        own = defined["crawler"]
+        if isinstance(own, Crawler) and own is not self:
+            self._hooks.adopt(own._hooks)

@@ -1,0 +1,102 @@
+"""What hosts have asked of the crawl: robots.txt, Retry-After, and slowing down."""
+
+import random
+
+from msgspec.structs import replace
+
+from rulecrawl.frontier import robots
+from rulecrawl.frontier.hosts import Host, Hosts
+from rulecrawl.frontier.pace import backoff
+from rulecrawl.frontier.robots import Errand, Robots
+from rulecrawl.job.job import Job
+from rulecrawl.model import urls
+from rulecrawl.model.outcome import AnyOutcome, Failed, Redirected, RobotsRead
+from rulecrawl.model.reasons import Reason
+from rulecrawl.store.store import Store
+
+# The longest gap between starts for a host in trouble, and for one that says 429 but not how long.
+TROUBLE_CEILING = 2.0
+RATE_LIMIT_CEILING = 30.0
+# Every page of an origin hangs on its robots.txt, so a server error there gets more attempts.
+EXTRA_ROBOTS_ATTEMPTS = 2
+PAUSE_WORTH_SAVING = 0.5
+
+
+class Courtesy:
+    def __init__(self, job: Job, store: Store, hosts: Hosts) -> None:
+        self._fetch = job.spec.fetch
+        self._agents = [job.secrets.reveal(agent) for agent in job.user_agents]
+        self._store = store
+        self._hosts = hosts
+        self._robots: dict[str, Robots] = {}
+
+    def robots_for(self, url: str, host: Host, now: float) -> Robots | None:
+        """None means that it is being fetched, and the host's pages wait."""
+        origin = urls.origin(url)
+        found = self._robots.get(origin)
+        if found is not None and now < found.expires:
+            return found
+        if not self._fetch.robots:
+            found = self._robots[origin] = Robots("", self._agents, now)
+            return found
+        host.blocked = True
+        host.errands.append(Errand(origin, f"{origin}/robots.txt"))
+        return None
+
+    def started(self, host: Host, now: float) -> None:
+        host.in_flight += 1
+        host.pace.start(now)
+        if host.pace.not_before > now + PAUSE_WORTH_SAVING:
+            self._store.save_pause(host.name, host.pace.not_before)
+
+    def ended(
+        self, host: Host, outcome: AnyOutcome, started: float, is_first: bool, now: float
+    ) -> None:
+        host.in_flight -= 1
+        self._hosts.touch(host)
+        pace = host.pace
+        timed_out = isinstance(outcome, Failed) and outcome.reason is Reason.TIMEOUT
+        if not (timed_out or outcome.status in (429, 503) or outcome.retry_after is not None):
+            if pace.penalty and 0 < outcome.status < 500:
+                pace.recover()
+            return
+        if outcome.status == 429 and outcome.retry_after is None:
+            pace.slow_down(now, started, RATE_LIMIT_CEILING)
+        elif is_first:
+            # One page that fails again and again says nothing more about its host.
+            pace.slow_down(now, started, TROUBLE_CEILING)
+        pace.pause_until(now + (outcome.retry_after or 0.0))
+        if pace.not_before > now + PAUSE_WORTH_SAVING:
+            self._store.save_pause(host.name, pace.not_before)
+
+    def settle_errand(self, errand: Errand, host: Host, outcome: AnyOutcome, now: float) -> None:
+        if isinstance(outcome, Redirected) and errand.hops < robots.MAX_HOPS:
+            errand.url, errand.hops = outcome.mission.url, errand.hops + 1
+            target = self._hosts[urls.host(errand.url)]
+            target.errands.append(errand)
+            self._hosts.touch(target)
+        elif not isinstance(outcome, Failed):
+            text = outcome.text if isinstance(outcome, RobotsRead) else ""
+            self._learn(errand, Robots(text, self._agents, now))
+        elif outcome.retry and errand.attempts < self._errand_retries(outcome):
+            errand.attempts += 1
+            host.pace.pause_until(now + backoff(errand.attempts, random.random()))
+            host.errands.append(errand)
+        else:
+            self.give_up(errand, outcome, now)
+
+    def give_up(self, errand: Errand, failure: Failed, now: float) -> None:
+        # If the server could not be reached at all, that is the cause to show for its pages.
+        reason = Reason.ROBOTS_UNAVAILABLE if failure.status else failure.reason
+        failure = replace(failure, reason=reason, detail=f"{errand.url}: {failure.detail}")
+        self._learn(errand, Robots("", self._agents, now, failure))
+
+    def _errand_retries(self, failure: Failed) -> int:
+        return self._fetch.retries + (EXTRA_ROBOTS_ATTEMPTS if failure.status else 0)
+
+    def _learn(self, errand: Errand, found: Robots) -> None:
+        self._robots[errand.origin] = found
+        host = self._hosts[urls.host(f"{errand.origin}/")]
+        host.blocked = False
+        host.pace.obey(found.crawl_delay)
+        self._hosts.touch(host)

@@ -1,0 +1,143 @@
+"""Chooses the next host: one whose time has come, with the fewest requests in flight."""
+
+import math
+from collections import deque
+from heapq import heapify, heappop, heappush
+
+from rulecrawl.frontier.pace import LONGEST_PAUSE, Pace
+from rulecrawl.frontier.robots import Errand
+from rulecrawl.job.spec import FetchSpec
+from rulecrawl.store.missions import Entry, MissionTable
+
+LARGEST_WINDOW = 256
+ENTRIES_IN_MEMORY = 32_768
+
+
+class Host:
+    __slots__ = (
+        "blocked", "errands", "in_flight", "leased", "name", "on_disk", "pace", "ticket", "window",
+        "window_size",
+    )  # fmt: skip
+
+    def __init__(self, name: str, pace: Pace) -> None:
+        self.name = name
+        self.pace = pace
+        # The front of the host's queue. `on_disk` says that more may lie behind it.
+        self.window: deque[Entry] = deque()
+        self.window_size = 1
+        self.on_disk = False
+        self.leased: set[int] = set()
+        self.in_flight = 0
+        self.errands: list[Errand] = []
+        # Its pages are waiting for robots.txt.
+        self.blocked = False
+        # Only the heap item with this number stands for the host. Older ones are passed over.
+        self.ticket = 0
+
+
+class Hosts:
+    def __init__(self, missions: MissionTable, fetch: FetchSpec, pauses: dict[str, float]) -> None:
+        self._missions = missions
+        self._fetch = fetch
+        self._pauses = pauses
+        self._hosts: dict[str, Host] = {}
+        self._changed: dict[Host, None] = {}
+        self._ready: list[tuple[int, float, int, Host]] = []
+        self._sleeping: list[tuple[float, int, Host]] = []
+        self._tickets = 0
+        # One request at a time keeps the exact order, even if that means sitting out a delay.
+        self._patience = fetch.delay if fetch.concurrency == 1 else 0.0
+
+    def __len__(self) -> int:
+        return len(self._hosts)
+
+    def __getitem__(self, name: str) -> Host:
+        host = self._hosts.get(name)
+        if host is None:
+            pace = Pace(self._fetch.delay, self._pauses.get(name, 0.0))
+            host = self._hosts[name] = Host(name, pace)
+        return host
+
+    def touch(self, host: Host) -> None:
+        self._changed[host] = None
+
+    def extended(self, name: str) -> None:
+        """A mission has joined the back of the host's queue."""
+        host = self[name]
+        host.on_disk = True
+        self._changed[host] = None
+
+    def reordered(self, name: str) -> None:
+        """The front of the host's queue may have changed."""
+        self.extended(name)
+        host = self._hosts[name]
+        host.window.clear()
+        host.window_size = 1
+
+    def reordered_all(self) -> None:
+        for name in self._hosts:
+            self.reordered(name)
+
+    def paused(self, now: float) -> int:
+        return sum(host.pace.not_before > now + host.pace.delay for host in self._hosts.values())
+
+    def pop(self, now: float) -> Host | None:
+        """A host with work that may start now. Touch it again once it has been dealt with."""
+        sleeping, ready = self._sleeping, self._ready
+        while sleeping and sleeping[0][0] <= now:
+            _, ticket, host = heappop(sleeping)
+            if ticket == host.ticket:
+                self._changed[host] = None
+        self._place_changed(now)
+        while ready:
+            _, _, ticket, host = ready[0]
+            if ticket == host.ticket and now < host.pace.not_before <= now + LONGEST_PAUSE:
+                return None
+            heappop(ready)
+            if ticket == host.ticket:
+                return host
+        return None
+
+    def next_time(self, now: float) -> float | None:
+        """When a host will next be ready. None if no host has work that waits for a time."""
+        self._place_changed(now)
+        while self._ready and self._ready[0][2] != self._ready[0][3].ticket:
+            heappop(self._ready)
+        while self._sleeping and self._sleeping[0][1] != self._sleeping[0][2].ticket:
+            heappop(self._sleeping)
+        times = [self._sleeping[0][0]] if self._sleeping else []
+        if self._ready:
+            times.append(min(self._ready[0][-1].pace.not_before, now + self._patience))
+        return min(times, default=None)
+
+    def _place_changed(self, now: float) -> None:
+        for host in self._changed:
+            self._tickets = host.ticket = self._tickets + 1
+            if host.in_flight >= self._fetch.per_host:
+                continue
+            if not host.errands and (host.blocked or not (host.window or self._refill(host))):
+                continue
+            wait = host.pace.not_before - now
+            if self._patience < wait <= LONGEST_PAUSE:
+                heappush(self._sleeping, (host.pace.not_before, host.ticket, host))
+            else:
+                rank = -math.inf if host.errands else host.window[0].rank
+                heappush(self._ready, (host.in_flight, rank, host.ticket, host))
+        self._changed.clear()
+        if len(self._ready) + len(self._sleeping) > 4 * len(self._hosts) + 64:
+            self._ready[:] = [item for item in self._ready if item[2] == item[3].ticket]
+            self._sleeping[:] = [item for item in self._sleeping if item[1] == item[2].ticket]
+            heapify(self._ready)
+            heapify(self._sleeping)
+
+    def _refill(self, host: Host) -> bool:
+        if not host.on_disk:
+            return False
+        limit = host.window_size + len(host.leased)
+        entries = self._missions.next_on(host.name, limit)
+        host.on_disk = len(entries) == limit
+        host.window.extend(entry for entry in entries if entry.id not in host.leased)
+        # The window grows while the order holds, so that reading it stays cheap either way.
+        share = max(2, ENTRIES_IN_MEMORY // len(self._hosts))
+        host.window_size = min(host.window_size * 4, LARGEST_WINDOW, share)
+        return bool(host.window)

@@ -1,0 +1,93 @@
+"""Where a crawl may go, and where its credentials may."""
+
+from collections.abc import Iterable
+
+from rulecrawl.document.patterns import Pattern
+from rulecrawl.job.spec import ScopeSpec, Texts, placed
+from rulecrawl.model import urls
+from rulecrawl.model.errors import DocumentError, JobError
+from rulecrawl.model.reasons import Reason
+
+
+def compile_patterns(sources: Texts | None, place: str) -> list[Pattern]:
+    patterns = []
+    for source, at in placed(sources, place):
+        try:
+            patterns.append(Pattern(source))
+        except ValueError as error:
+            raise JobError(at, str(error)) from None
+    return patterns
+
+
+def url_matches(patterns: Iterable[Pattern], url: str) -> bool:
+    """A pattern may spell 北京 as it reads, or as it is escaped."""
+    spellings = [url, urls.unescape(url)] if "%" in url else [url]
+    return any(pattern.occurs_in(text) for pattern in patterns for text in spellings)
+
+
+class UrlFilter:
+    def __init__(self, allow: Texts | None, deny: Texts | None, place: str) -> None:
+        self._allow = compile_patterns(allow, f"{place}.allow")
+        self._deny = compile_patterns(deny, f"{place}.deny")
+        self.is_empty = not self._allow and not self._deny
+
+    def passes(self, url: str) -> bool:
+        if self._allow and not url_matches(self._allow, url):
+            return False
+        return not (self._deny and url_matches(self._deny, url))
+
+
+class Scope:
+    def __init__(self, spec: ScopeSpec) -> None:
+        self._filter = UrlFilter(spec.allow, spec.deny, "scope")
+        self.is_default = spec.hosts is None
+        self._hosts: set[str] = set()
+        self._suffixes: tuple[str, ...] = ()
+        # Hosts that may be private addresses, and origins that may receive credentials.
+        self.named_hosts: set[str] = set()
+        self.named_origins: set[str] = set()
+        for entry, place in placed(spec.hosts, "scope.hosts"):
+            self._add_entry(entry, place)
+
+    def name(self, origin: str) -> None:
+        """Take note of an origin that the job itself writes."""
+        host = origin.partition("://")[2]
+        self.named_hosts.add(urls.hostname(host))
+        self.named_origins.update((origin, f"https://{host}"))
+        self.widen(host)
+
+    def widen(self, host: str) -> bool:
+        """Add a host and its www twin to the default scope. Says whether anything was new."""
+        name = urls.hostname(host)
+        if not self.is_default or name in self._hosts:
+            return False
+        bare = name.removeprefix("www.")
+        self._hosts.update((bare, f"www.{bare}"))
+        return True
+
+    def refusal(self, url: str, host: str) -> Reason | None:
+        name = urls.hostname(host)
+        if not (name in self._hosts or host in self._hosts or f".{name}".endswith(self._suffixes)):
+            return Reason.OUT_OF_SCOPE
+        try:
+            return None if self._filter.is_empty or self._filter.passes(url) else Reason.DENIED
+        except DocumentError:
+            return Reason.DENIED
+
+    def _add_entry(self, entry: str, place: str) -> None:
+        if entry == "*":
+            self._suffixes += ("",)
+            return
+        written = entry.removeprefix("*.")
+        try:
+            if "/" in written or "*" in written:
+                raise ValueError
+            host = urls.host(urls.resolve(f"http://{written}"))
+        except ValueError:
+            problem = f'"{entry}" is no host name. Write example.org, *.example.org or *.'
+            raise JobError(place, problem) from None
+        if entry.startswith("*."):
+            self._suffixes += (f".{host}",)
+        else:
+            self._hosts.add(host)
+            self.named_hosts.add(urls.hostname(host))

@@ -1,0 +1,110 @@
+"""`${NAME}` references: kept as references everywhere, and resolved only on sending."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from rulecrawl.model import urls
+from rulecrawl.model.errors import JobError
+from rulecrawl.model.mission import Mission
+
+REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_REFERENCE_OR_DOLLAR = re.compile(rf"\$\$|{REFERENCE.pattern}")
+_ESCAPED_IN_PATH = re.compile(r"\$\$|\$%7B(\w+)%7D")
+# Masking anything shorter would garble messages and protect nothing.
+_SHORTEST_SECRET = 4
+
+
+def literal(text: str) -> str:
+    """`text` as it must stand in a mission that has references, to stay text."""
+    return text.replace("$", "$$")
+
+
+def restore_references(url: str) -> str:
+    """Undo the URL parser's escaping of the braces in `${NAME}`."""
+    return _ESCAPED_IN_PATH.sub(lambda match: f"${{{match[1]}}}" if match[1] else "$$", url)
+
+
+def map_text(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of JSON-like data with every text value changed."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: map_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_text(item, change) for item in value]
+    return value
+
+
+def has_reference(value: Any) -> bool:
+    if isinstance(value, str):
+        return any(match[1] for match in _REFERENCE_OR_DOLLAR.finditer(value))
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(map(has_reference, items))
+
+
+class Secrets:
+    """The environment variables that one job file names. No other is ever read."""
+
+    def __init__(self) -> None:
+        self._places: dict[str, str] = {}
+        self._values: dict[str, str] = {}
+        self._masks: dict[str, str] = {}
+        self.in_urls: set[str] = set()
+
+    def declare(self, name: str, place: str) -> None:
+        self._places.setdefault(name, place)
+        if name in os.environ:
+            self._values[name] = os.environ[name]
+            self.hide(os.environ[name], f"${{{name}}}")
+
+    def hide(self, value: str, mask: str = "***") -> None:
+        if len(value) >= _SHORTEST_SECRET:
+            for spelling in (value, urls.escape(value), repr(value)[1:-1]):
+                self._masks.setdefault(spelling, mask)
+
+    def require(self) -> None:
+        for name, place in self._places.items():
+            if name not in self._values:
+                raise JobError(place, f"the environment variable {name} is not set")
+
+    def reveal(self, text: str, escape: Callable[[str], str] = str) -> str:
+        """Resolve text from a mission that has references."""
+        return _REFERENCE_OR_DOLLAR.sub(
+            lambda match: escape(self._values[match[1]]) if match[1] else "$", text
+        )
+
+    def mask(self, message: str) -> str:
+        for value in sorted(self._masks, key=len, reverse=True):
+            message = message.replace(value, self._masks[value])
+        return message
+
+    def mask_url(self, text: str) -> str:
+        """Mask only the secrets that the job puts in URLs, which relative links inherit."""
+        for name in self.in_urls:
+            if len(value := urls.escape(self._values.get(name, ""))) >= _SHORTEST_SECRET:
+                text = text.replace(value, f"${{{name}}}")
+        return text
+
+    def conceal(self, mission: Mission) -> Mission:
+        """Put the reference back where a link repeats a secret from the job's own URLs."""
+        origin = urls.origin(mission.url)
+        rest = mission.url[len(origin) :]
+        spellings = {urls.escape(self._values.get(name, "")): name for name in self.in_urls}
+        found = [text for text in spellings if len(text) >= _SHORTEST_SECRET and text in rest]
+        if not found:
+            return mission
+        if not mission.references:
+            data, json, headers = map_text([mission.data, mission.json, mission.headers], literal)
+            mission = replace(mission, data=data, json=json, headers=headers, references=True)
+            rest = literal(rest)
+        values = "|".join(map(re.escape, sorted(found, key=len, reverse=True)))
+        rest = re.sub(
+            rf"\$\$|\$\{{\w+\}}|({values})",
+            lambda match: f"${{{spellings[match[1]]}}}" if match[1] else match[0],
+            rest,
+        )
+        return replace(mission, url=origin + rest)

@@ -1,0 +1,91 @@
+"""What the owner hands a worker (a lease) and what it gets back (an outcome)."""
+
+import msgspec
+
+from rulecrawl.model.mission import Mission
+from rulecrawl.model.reasons import Problem, Reason
+
+
+class Lease(msgspec.Struct, gc=False):
+    """The right to make one request. Its outcome commits only under `token`."""
+
+    token: int
+    mission: Mission
+    depth: int = 0
+    referrer: str | None = None
+    # Where the request is known to go once the hooks have run: what politeness was checked for.
+    route: str = ""
+    # The origin before any redirect.
+    home: str = ""
+    cookies: str = ""
+    for_robots: bool = False
+
+
+class Batch(msgspec.Struct, gc=False):
+    """One page's rows for one table, each encoded as JSON."""
+
+    table: str
+    columns: tuple[str, ...]
+    rows: list[bytes]
+    keys: list[str | None] | None = None
+    # How many rows have no value, for each column where some have none.
+    empty: dict[str, int] = {}
+
+
+class Note(msgspec.Struct, array_like=True, gc=False):
+    problem: Problem
+    rule: str
+    count: int = 1
+    sample: str = ""
+
+
+class Refusal(msgspec.Struct, gc=False):
+    """A link that the page's own rules will not follow."""
+
+    tag: str
+    url: str
+    reason: Reason
+
+
+class Outcome(msgspec.Struct, tag=True, kw_only=True, gc=False):
+    token: int = 0
+    status: int = 0
+    cookies: tuple[str, ...] = ()
+    retry_after: float | None = None
+
+
+class Done(Outcome):
+    batches: list[Batch] = []
+    missions: list[Mission] = []
+    refusals: list[Refusal] = []
+    # With max_depth: the tags of all the page's links, known ones included.
+    edges: list[str] = []
+    notes: list[Note] = []
+
+
+class Redirected(Outcome):
+    mission: Mission
+
+
+class Rerouted(Outcome):
+    """A hook sent the request elsewhere, so it must wait for its turn there."""
+
+    url: str
+
+
+class Skipped(Outcome):
+    reason: Reason
+    detail: str = ""
+
+
+class Failed(Outcome):
+    reason: Reason
+    detail: str = ""
+    retry: bool = False
+
+
+class RobotsRead(Outcome):
+    text: str
+
+
+AnyOutcome = Done | Redirected | Rerouted | Skipped | Failed | RobotsRead

@@ -1,0 +1,38 @@
+"""Rows in the form that the store takes."""
+
+from typing import Any
+
+import msgspec
+
+from rulecrawl.job.templates import as_text
+from rulecrawl.model.outcome import Batch
+from rulecrawl.model.reasons import Problem
+from rulecrawl.rules.fields import EMPTY
+from rulecrawl.rules.reading import Columns, Reading
+from rulecrawl.rules.rows import as_dicts
+
+_encode = msgspec.json.Encoder().encode
+
+
+def batch(table: str, columns: Columns, key: list[str], page: Reading) -> Batch:
+    rows = list(map(_encode, as_dicts(columns)))
+    empty = {
+        name: count
+        for name, column in columns.items()
+        if not all(column) and (count := sum(map(column.count, EMPTY)))
+    }
+    if not key:
+        return Batch(table, tuple(columns), rows, None, empty)
+    parts = [columns.get(name) or [None] * len(rows) for name in key]
+    keys = list(map(record_key, zip(*parts, strict=True)))
+    if None in keys:
+        page.note(Problem.NULL_KEY, table, ", ".join(key), keys.count(None))
+    return Batch(table, tuple(columns), rows, keys, empty)
+
+
+def record_key(values: tuple[Any, ...]) -> str | None:
+    """As text, so that an API's 7 and a page's "7" are one record."""
+    if any(value in EMPTY for value in values):
+        return None
+    texts = list(map(as_text, values))
+    return texts[0] if len(texts) == 1 else _encode(texts).decode()

@@ -1,0 +1,277 @@
+"""Turns a selector as the job writes it into one that runs."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from rulecrawl.document import markup
+from rulecrawl.document.document import Format
+from rulecrawl.job.spec import SELECTOR_KINDS, EachSpec, Rows, Selectors, SelectorSpec, placed
+from rulecrawl.job.templates import Names, Template, is_raw
+from rulecrawl.model.errors import JobError
+from rulecrawl.rules import crossing, queries
+from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.selectors import (
+    AtPage,
+    Each,
+    FirstOf,
+    Itself,
+    Kind,
+    OfPage,
+    Selector,
+    Single,
+    Then,
+    plain,
+)
+
+_ROOT_KINDS = {
+    "html": Kind.ELEMENT,
+    "xml": Kind.ELEMENT,
+    "json": Kind.JSON,
+    "text": Kind.TEXT,
+    "csv": Kind.LINE,
+    "excel": Kind.LINE,
+}
+_PSEUDO_ELEMENT = re.compile(r"::(?:text|attr\(\s*['\"]?([^)'\"\s]+)['\"]?\s*\))\s*(?=,|$)")
+_META: dict[str, Callable[[Reading], Any]] = {
+    "url": lambda page: page.lease.mission.url or None,
+    "referrer": lambda page: page.lease.referrer,
+    "status": lambda page: page.response.status,
+    "depth": lambda page: page.lease.depth,
+    "sheet": lambda page: page.sheet,
+    "fetched_at": lambda page: datetime.fromtimestamp(page.response.fetched_at, UTC).isoformat(
+        timespec="seconds"
+    ),
+}
+_NO_OWN_TEXT = "Its text is all in child elements. Leave out ::text."
+_AS = {"lines": crossing.to_lines, "html": crossing.to_html, "markdown": crossing.to_markdown}
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where a selector stands: what it is given, and what it may mention."""
+
+    format: Format
+    names: Names
+    given: Kind
+    at_page: bool = True
+    after_selector: bool = False
+    # Filled while compiling: the columns asked for, and the row's names that templates use.
+    columns: set[str] = field(default_factory=set)
+    used_names: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of_page(cls, page_format: Format, names: Names) -> "Context":
+        return cls(page_format, names, _ROOT_KINDS[page_format])
+
+    def in_rows_of(self, each: Selector) -> "Context":
+        return replace(self, given=each.gives, at_page=False)
+
+    def in_lines(self) -> "Context":
+        return replace(self, at_page=False)
+
+    def with_names(self, row: Collection[str]) -> "Context":
+        return replace(self, names=self.names.with_row(row))
+
+    def bare_kind(self) -> str:
+        if self.given in (Kind.ELEMENT, Kind.MIXED):
+            return "xpath" if self.format == "xml" else "css"
+        return {Kind.JSON: "json", Kind.TEXT: "regex"}.get(self.given, "column")
+
+
+def kinds_in(spec: SelectorSpec) -> list[str]:
+    return [kind for kind in SELECTOR_KINDS if getattr(spec, kind) is not None]
+
+
+def compile_selector(spec: Selectors | Rows, context: Context, place: str) -> Selector:
+    if isinstance(spec, list):
+        return _first_of([compile_selector(s, context, at) for s, at in placed(spec, place)], place)
+    if isinstance(spec, str):
+        return _query(context.bare_kind(), spec, context, place)
+    if isinstance(spec, EachSpec) and spec.table is not None:
+        if kinds_in(spec):
+            raise JobError(place, '"table" takes the selector itself, as in {table: "#prices"}')
+        tables = compile_selector(spec.table, context, f"{place}.table")
+        tables = Then(tables, Each(crossing.to_markup, Kind.ELEMENT))
+        return Then(tables, queries.Table(context.columns))
+
+    if spec.within == "page" and not context.at_page:
+        if context.format in ("csv", "excel"):
+            raise JobError(place, 'a sheet has only lines, so "within: page" has nothing to read')
+        page_context = replace(context, given=_ROOT_KINDS[context.format], at_page=True)
+        return AtPage(compile_selector(spec, replace(page_context, after_selector=False), place))
+    selector = _own_selector(spec, context, place)
+    if spec.attr:
+        selector = Then(selector, queries.Attribute(spec.attr))
+    elif spec.as_ == "text" and spec.article is None:
+        selector = Then(Then(selector, Each(crossing.to_markup, Kind.ELEMENT)), _Text())
+    elif spec.as_ and spec.article is None:
+        selector = Then(selector, Each(_AS[spec.as_], Kind.TEXT))
+    if spec.then is None:
+        return selector
+    after_context = replace(context.in_rows_of(selector), after_selector=True)
+    after = compile_selector(spec.then, after_context, f"{place}.then")
+    return Then(selector, after, whole=_reads_json(spec.then, after_context))
+
+
+def _own_selector(spec: SelectorSpec, context: Context, place: str) -> Selector:
+    kinds = kinds_in(spec)
+    if len(kinds) > 1:
+        hint = 'Chain them with "then", or list them as fallbacks.'
+        raise JobError(place, f'"{kinds[0]}" and "{kinds[1]}" are two selectors. {hint}')
+    if not kinds:
+        if spec.attr or spec.as_ or spec.then:
+            return Itself(context.given)
+        raise JobError(place, f"no selector. Give one of: {', '.join(SELECTOR_KINDS)}.")
+    kind, source = kinds[0], getattr(spec, kinds[0])
+    place = f"{place}.{kind}"
+    if kind == "value":
+        return _value(source, context, place)
+    if kind == "article":
+        source = source if isinstance(source, str) else spec.as_ or "text"
+    return _first_of([_query(kind, one, context, at) for one, at in placed(source, place)], place)
+
+
+def _first_of(choices: list[Selector], place: str) -> Selector:
+    if not choices:
+        raise JobError(place, "the list of selectors is empty")
+    return choices[0] if len(choices) == 1 else FirstOf(choices)
+
+
+def _reads_json(spec: Selectors, context: Context) -> bool:
+    one = spec[0] if isinstance(spec, list) else spec
+    return context.bare_kind() == "json" if isinstance(one, str) else one.json is not None
+
+
+def _query(kind: str, source: Any, context: Context, place: str) -> Selector:
+    if isinstance(source, int) and kind == "json":
+        source = str(source)
+    if not isinstance(source, (str, int)) or source == "":
+        raise JobError(place, f"expected a {kind} selector, not {source!r}")
+    _check_format(kind, context, place)
+    if source == "." and kind != "jsonld":
+        return Itself(context.given)
+    try:
+        return _build(kind, source, context)
+    except ValueError as error:
+        hint = " For XPath, write {xpath: ...}." if kind == "css" and "/" in str(source) else ""
+        problem = str(error) if str(source) in str(error) else f'bad {kind} "{source}": {error}'
+        raise JobError(place, f"{problem.removesuffix('.')}.{hint}") from None
+
+
+def _check_format(kind: str, context: Context, place: str) -> None:
+    if kind == "column" and context.given not in (Kind.LINE, Kind.TABLE_LINE):
+        hint = 'Set "format: csv" or "format: excel", or use "each: {table: SELECTOR}".'
+        raise JobError(place, f"there are no columns here. {hint}")
+    formats = {
+        "css": ("html", "xml"),
+        "xpath": ("html", "xml"),
+        "json": ("json",),
+        "jsonld": ("html",),
+        "article": ("html",),
+    }.get(kind)
+    reads_the_page = context.at_page or kind in ("jsonld", "article")
+    if formats and reads_the_page and context.format not in formats:
+        hint = f'Set "format: {formats[0]}", or reach the embedded part with "then".'
+        raise JobError(place, f"{kind} cannot read a page in {context.format} format. {hint}")
+
+
+def _build(kind: str, source: Any, context: Context) -> Selector:
+    match kind:
+        case "css":
+            return _css(source.strip(), context)
+        case "xpath":
+            query = queries.XPath(source, in_row=not context.at_page, xml=context.format == "xml")
+            return _on_markup(query, context)
+        case "regex":
+            to_text = crossing.to_text if context.after_selector else crossing.to_source
+            return Then(Each(to_text, Kind.TEXT), queries.Regex(source))
+        case "json":
+            path = queries.JsonPath(source) if source[0] == "$" else queries.DottedPath(source)
+            if context.given is Kind.JSON and not context.after_selector:
+                return path
+            return Then(Each(crossing.to_json, Kind.JSON, "It holds no JSON."), path, whole=True)
+        case "column":
+            column = queries.Column(source, of_elements=context.given is Kind.TABLE_LINE)
+            context.columns.update([column.key] if isinstance(source, str) else [])
+            return column
+        case "meta":
+            return OfPage(_META[source])
+        case "header":
+            return OfPage(lambda page: page.response.header(source), Kind.TEXT)
+        case "jsonld":
+            from rulecrawl.rules.structured import Structured
+
+            return Structured(source)
+        case _:
+            from rulecrawl.rules.article import article
+
+            return article(source)
+
+
+def _css(source: str, context: Context) -> Selector:
+    pseudo = list(_PSEUDO_ELEMENT.finditer(source))
+    if not pseudo:
+        if source.startswith(("+", "~")):
+            siblings = markup.css_as_xpath(f"* {source}", "self::")
+            return _on_markup(queries.XPath(siblings, in_row=True, xml=False), context)
+        if context.after_selector:
+            return Then(Each(crossing.to_inner_markup, Kind.ELEMENT), queries.Css(source))
+        return _on_markup(queries.Css(source), context)
+    if len({match[1] for match in pseudo}) > 1:
+        raise ValueError("its parts end differently. List them as fallbacks")
+    rest = _PSEUDO_ELEMENT.sub("", source)
+    elements = _css(rest.strip(), context) if rest.strip(" .") else Itself(context.given)
+    if attribute := pseudo[0][1]:
+        return Then(elements, queries.Attribute(attribute))
+    return (
+        elements if rest.endswith(" ") else Then(elements, Each(_own_text, Kind.TEXT, _NO_OWN_TEXT))
+    )
+
+
+def _on_markup(query: Selector, context: Context) -> Selector:
+    if context.given is Kind.ELEMENT:
+        return query
+    return Then(Each(crossing.to_markup, Kind.ELEMENT), query)
+
+
+def _own_text(node: Any, page: Reading) -> str | None:
+    text = markup.own_text(node) if isinstance(node, markup.Node) else str(node)
+    return " ".join(text.split()) or None
+
+
+class _Text(Single):
+    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+        return plain(nodes, Kind.ELEMENT)
+
+
+class _Filled(Single):
+    """A `value` template. It is null in a row where one of its names is."""
+
+    gives = Kind.JSON
+
+    def __init__(self, template: Template) -> None:
+        self._template = template
+
+    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+        names = self._template.names
+        return [
+            None if None in values else self._template.value(dict(zip(names, values, strict=True)))
+            for values in zip(*[page.row[name] for name in names], strict=True)
+        ]
+
+
+def _value(source: Any, context: Context, place: str) -> Selector:
+    if not (isinstance(source, str) or is_raw(source)):
+        return OfPage(lambda _: source)
+    names = context.names.with_row(()) if context.after_selector else context.names
+    template = Template(source, names, place)
+    if template.references:
+        raise JobError(place, "a secret is never written, so it cannot be a field's value")
+    if not template.names:
+        constant = template.value({})
+        return OfPage(lambda _: constant)
+    context.used_names.update(template.names)
+    return _Filled(template)

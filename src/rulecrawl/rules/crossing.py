@@ -1,0 +1,98 @@
+"""Steps from one format into another: JSON in a script tag, HTML in a JSON string."""
+
+import re
+from typing import Any
+
+from rulecrawl.document import markup
+from rulecrawl.document.jsondata import parse_json
+from rulecrawl.document.markup import Element, Node
+from rulecrawl.job.templates import as_text
+from rulecrawl.model.errors import DocumentError, WrongFormat
+from rulecrawl.model.reasons import Problem
+from rulecrawl.rules.queries import Line
+from rulecrawl.rules.reading import Reading
+
+_VERBATIM = frozenset({"pre", "script", "style", "textarea"})
+_COMMENT_MARKS = re.compile(r"^\s*(?://\s*)?(?:<!--|<!\[CDATA\[)|(?://\s*)?(?:-->|\]\]>)\s*$")
+
+
+def to_markup(value: Any, page: Reading) -> Node | None:
+    if isinstance(value, Line):
+        return value.element
+    if not isinstance(value, str):
+        return value if isinstance(value, Node) else None
+    if ("html", value) not in page.parsed:
+        page.parsed["html", value] = markup.parse_fragment(value)
+    parsed: Node = page.parsed["html", value]
+    return parsed
+
+
+def to_inner_markup(value: Any, page: Reading) -> Node | None:
+    """As `to_markup`, but HTML that an element holds as text is parsed, as in an RSS item."""
+    if isinstance(value, Node) and not markup.has_elements(value):
+        text = value.text if isinstance(value, Element) else getattr(value, "data", "")
+        if "<" in text:
+            return to_markup(text, page)
+    return to_markup(value, page)
+
+
+def to_json(value: Any, page: Reading) -> Any:
+    if isinstance(value, Node):
+        value = value.text
+    if not isinstance(value, str):
+        return value
+    if ("json", value) not in page.parsed:
+        data = None
+        try:
+            data = parse_json(
+                _COMMENT_MARKS.sub("", value) if value.rstrip()[-1:] == ">" else value
+            )
+        except WrongFormat:
+            pass  # Most scripts on a page hold no JSON, and simply do not match.
+        except DocumentError as error:
+            page.note(Problem.UNCONVERTED, "embedded JSON", f"{value.strip()[:60]!r}: {error}")
+        page.parsed["json", value] = data
+    return page.parsed["json", value]
+
+
+def to_source(value: Any, page: Reading) -> str:
+    """What a regex searches in a row: the row as the document writes it."""
+    if value is page.root:
+        return page.document.text
+    if isinstance(value, Line):
+        from rulecrawl.document.sheets import cell_value
+
+        if value.element is not None:
+            return value.element.html
+        cells = map(cell_value, value.cells)
+        return "\t".join("" if cell is None else as_text(cell) for cell in cells)
+    return value.html if isinstance(value, Node) else as_text(value)
+
+
+def to_text(value: Any, page: Reading) -> str:
+    """What a regex searches in another selector's result."""
+    if isinstance(value, Element) and value.tag not in _VERBATIM:
+        return " ".join(value.text.split())
+    if isinstance(value, Node):
+        return value.text or getattr(value, "data", "")
+    return to_source(value, page)
+
+
+def to_lines(value: Any, page: Reading) -> str | None:
+    node = to_inner_markup(value, page) if _may_hold_html(value, page) else to_markup(value, page)
+    return None if node is None else markup.lines(node)
+
+
+def to_markdown(value: Any, page: Reading) -> str | None:
+    node = to_inner_markup(value, page) if _may_hold_html(value, page) else to_markup(value, page)
+    return None if node is None else page.mask(markup.markdown(node, page.base))
+
+
+def to_html(value: Any, page: Reading) -> str | None:
+    node = to_markup(value, page)
+    return value if isinstance(value, str) else None if node is None else node.html
+
+
+def _may_hold_html(value: Any, page: Reading) -> bool:
+    """Escaped tags are markup in a feed, but on a web page they are text about markup."""
+    return isinstance(value, Element) and value.closest("html") is None

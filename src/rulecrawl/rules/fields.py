@@ -1,0 +1,152 @@
+"""A field: a selector, and the options that turn its matches into a column."""
+
+from collections.abc import Callable
+from itertools import chain
+from typing import Any
+
+from rulecrawl.document.patterns import Pattern
+from rulecrawl.job.spec import Field as FieldSpecs
+from rulecrawl.job.spec import FieldSpec, placed
+from rulecrawl.job.templates import as_text
+from rulecrawl.model import urls
+from rulecrawl.model.errors import JobError
+from rulecrawl.model.reasons import Problem
+from rulecrawl.rules.compiling import Context, compile_selector
+from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.selectors import Kind, plain, regroup
+
+EMPTY: tuple[Any, ...] = (None, "", [])
+
+
+class Field:
+    """Each choice in a fallback list is a whole field. The first that gives a value wins."""
+
+    def __init__(self, name: str, specs: FieldSpecs, context: Context, place: str) -> None:
+        self._choices = [_Choice(name, spec, context, at) for spec, at in placed(specs, place)]
+        if not self._choices:
+            raise JobError(place, "the list of selectors is empty")
+        options = [choice.spec for choice in self._choices]
+        self.required = any(spec.required for spec in options)
+        self._default = next((spec.default for spec in options if spec.default is not None), None)
+
+    def read(self, nodes: list[Any], page: Reading) -> list[Any]:
+        values = self._choices[0].read(nodes, page)
+        for choice in self._choices[1:]:
+            values = _fill_gaps(values, choice, nodes, page)
+        if self._default is None:
+            return values
+        return [self._default if value in EMPTY else value for value in values]
+
+
+def _fill_gaps(values: list[Any], choice: "_Choice", nodes: list[Any], page: Reading) -> list[Any]:
+    gaps = [index for index, value in enumerate(values) if value in EMPTY]
+    if not gaps:
+        return values
+    whole_row = page.row
+    page.row = {name: [column[index] for index in gaps] for name, column in whole_row.items()}
+    values = list(values)
+    for index, value in zip(gaps, choice.read([nodes[index] for index in gaps], page), strict=True):
+        values[index] = values[index] if value is None else value
+    page.row = whole_row
+    return values
+
+
+class _Choice:
+    def __init__(self, name: str, spec: str | FieldSpec, context: Context, place: str) -> None:
+        self._name = name
+        self._selector = compile_selector(spec, context, place)
+        if self._selector.gives in (Kind.LINE, Kind.TABLE_LINE):
+            raise JobError(place, "a whole line is no value. Name a column.")
+        self.spec = spec = FieldSpec() if isinstance(spec, str) else spec
+        for key in ("each", "flatten", "table", "key"):
+            if getattr(spec, key):
+                raise JobError(place, f'"{key}" describes sub-rows, so it needs "fields"')
+        self._replacements = _replacements(spec.replace, f"{place}.replace")
+        self._convert = _converter(spec, place)
+        self._many = spec.many or spec.join is not None
+        # JSONPath gives exactly its matches, unless an option needs to get at an array's items.
+        exact = str(spec.json).startswith("$") and not (
+            spec.join is not None or spec.then or self._replacements or self._convert
+        )
+        self._select_many = self._selector.all if exact else self._selector.items
+
+    def read(self, nodes: list[Any], page: Reading) -> list[Any]:
+        values: list[Any]
+        if self._many:
+            groups = self._select_many(nodes, page)
+            values = regroup(self._finish(list(chain.from_iterable(groups)), page), groups)
+            if self.spec.join is not None:
+                texts = [[as_text(item) for item in items if item not in EMPTY] for items in values]
+                values = [self.spec.join.join(items) if items else None for items in texts]
+        else:
+            values = self._finish(self._selector.first(nodes, page), page)
+        page.trace(self._name, self._selector, nodes, values)
+        return values
+
+    def _finish(self, matches: list[Any], page: Reading) -> list[Any]:
+        values = plain(matches, self._selector.gives)
+        for pattern, text in self._replacements:
+            values = [None if v is None else pattern.replace(as_text(v), text) for v in values]
+        convert = self._convert
+        if convert is None:
+            return values
+        converted = []
+        for value in values:
+            try:
+                converted.append(None if value in EMPTY else convert(value, page))
+            except ValueError as error:
+                page.note(Problem.UNCONVERTED, self._name, f"{as_text(value)[:100]!r}: {error}")
+                converted.append(None)
+        return converted
+
+
+def _replacements(spec: list[Any] | None, place: str) -> list[tuple[Pattern, str]]:
+    if spec is None:
+        return []
+    replacements = []
+    for pair in spec if spec and isinstance(spec[0], list) else [spec]:
+        if isinstance(pair, str) or len(pair) != 2 or not isinstance(pair[1], str):
+            raise JobError(place, "expected [pattern, text], or a list of such pairs")
+        try:
+            pattern = Pattern(pair[0])
+            pattern.check_replacement(pair[1])
+        except ValueError as error:
+            raise JobError(place, str(error)) from None
+        replacements.append((pattern, pair[1]))
+    return replacements
+
+
+def _converter(spec: FieldSpec, place: str) -> Callable[[Any, Reading], Any] | None:
+    if spec.type not in ("date", "datetime") and (spec.pattern or spec.timezone):
+        raise JobError(place, '"pattern" and "timezone" need "type: date" or "type: datetime"')
+    convert: Callable[[Any], Any]
+    match spec.type:
+        case None:
+            return None
+        case "url":
+            return _to_url
+        case "text":
+            convert = as_text
+        case "date" | "datetime":
+            from rulecrawl.rules import dates
+
+            reader = dates.date_reader if spec.type == "date" else dates.datetime_reader
+            try:
+                convert = reader(spec.pattern, spec.timezone)
+            except ValueError as error:
+                raise JobError(place, str(error)) from None
+        case _:
+            from rulecrawl.rules.numbers import to_bool, to_int, to_number
+
+            convert = {"int": to_int, "number": to_number, "bool": to_bool}[spec.type]
+    return lambda value, _: convert(value)
+
+
+def _to_url(value: Any, page: Reading) -> str:
+    if not isinstance(value, str):
+        raise ValueError("not text")
+    try:
+        return page.mask(urls.absolute(value, page.base, page.link_encoding))
+    except ValueError:
+        relative = "the document has no URL to resolve it against"
+        raise ValueError("not a valid URL" if page.base else relative) from None

@@ -1,0 +1,229 @@
+"""A job's page types, compiled."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from rulecrawl.document.document import Format
+from rulecrawl.job.dollar import as_field_map
+from rulecrawl.job.job import Job, mistakes_in
+from rulecrawl.job.scope import compile_patterns, url_matches
+from rulecrawl.job.spec import EachSpec, FieldSpec, FollowSpec, PageSpec, listed, placed
+from rulecrawl.model.errors import DocumentError, JobError, WrongFormat, unknown
+from rulecrawl.model.mission import Mission
+from rulecrawl.model.reasons import Problem, Reason, Retry
+from rulecrawl.rules.compiling import Context, compile_selector, kinds_in
+from rulecrawl.rules.links import FollowRule, Links, Router, finished
+from rulecrawl.rules.queries import Line
+from rulecrawl.rules.reading import Columns, Reading
+from rulecrawl.rules.rows import Frame, RowRules, TableSpec, check_key, without_blank_padding
+
+
+class Rules:
+    """`handled` names the page types that have Python handlers."""
+
+    def __init__(self, job: Job, handled: Collection[str] = ()) -> None:
+        self._job = job
+        with mistakes_in(job.path):
+            specs = job.pages | {name: PageSpec() for name in handled if name not in job.pages}
+            if not specs:
+                raise JobError("pages", "give at least one page type, or a page handler")
+            for name, place in job.page_names_used():
+                if name not in specs:
+                    raise JobError(place, unknown("page type", name, specs))
+            self.types = {
+                name: PageType(name, spec, job, self.route) for name, spec in specs.items()
+            }
+            self._matching = [page for page in self.types.values() if page.match]
+            self.tables = _merge_tables(self.types.values())
+
+    def route(self, url: str, default: str) -> str:
+        for page in self._matching:
+            if url_matches(page.match, url):
+                return page.name
+        return default
+
+    def start(self, mission: Mission) -> Mission:
+        """A start mission with its page type and tag. Its URL is already resolved."""
+        name = mission.page or next(iter(self.types))
+        if name not in self.types:
+            raise JobError("", unknown("page type", name, self.types))
+        return finished(mission, self._job, name)
+
+    def key_of(self, table: str) -> list[str]:
+        return self.tables[table].key if table in self.tables else []
+
+
+class PageType:
+    def __init__(self, name: str, spec: PageSpec, job: Job, route: Router) -> None:
+        place = f"pages.{name}" if name else ""
+        at = f"{place}." if place else ""
+        self.name = name
+        self.spec = spec
+        self.format: Format = spec.format or implied_format(spec) or "html"
+        if spec.sheet is not None and self.format != "excel":
+            raise JobError(f"{at}sheet", 'it needs "format: excel"')
+        self.match = compile_patterns(spec.match, f"{at}match")
+        self.table = name if spec.table is True else spec.table or None
+        self.has_rules = bool(spec.format or spec.fields or spec.follow or spec.expect)
+        self._carried = job.carried_into(name)
+
+        context = Context.of_page(self.format, job.names)
+        self._wanted_columns = context.columns
+        self._expect = self._each = None
+        if spec.expect is not None:
+            self._expect = compile_selector(spec.expect, context, f"{at}expect")
+        if spec.each is not None:
+            self._each = compile_selector(spec.each, context, f"{at}each")
+            context = context.in_rows_of(self._each)
+        elif self.format in ("csv", "excel"):
+            context = context.in_lines()
+
+        own = TableSpec(self.table or name, [], listed(spec.key), place)
+        self._rows = RowRules(spec.fields, context.with_names(self._carried), f"{at}fields", own)
+        self.columns = list(dict.fromkeys([*self._carried, *self._rows.columns]))
+        self.gives_rows = bool(self._rows.columns)
+        if spec.fields:
+            check_key(own.key, self.columns, f"{at}key")
+        self.tables = list(self._rows.tables)
+        if self.table and (self.gives_rows or own.key):
+            self.tables.insert(0, own._replace(columns=self.columns if self.gives_rows else []))
+        self._follow = [
+            FollowRule(rule, job, context.with_names(self.columns), rule_place, name, route)
+            for rule, rule_place in placed(spec.follow, f"{at}follow")
+        ]
+
+    def open(self, page: Reading) -> None:
+        """Parse the page, and check that it is the one expected."""
+        try:
+            page.root = self._root(page)
+        except DocumentError as error:
+            if self._expect is None:
+                raise
+            raise Retry(str(error), Reason.UNEXPECTED) from None
+        if self._expect is not None:
+            nodes = page.root if self.format in ("csv", "excel") else [page.root]
+            holds = self._expect.holds(nodes, page)
+            page.trace("expect", self._expect, nodes, [h or None for h in holds])
+            if not any(holds):
+                raise Retry("", Reason.UNEXPECTED)
+
+    def read(self, page: Reading, links: Links | None = None) -> list[Columns]:
+        """The page's own rows. Those of sub-tables go to `page.tables`."""
+        frames = []
+        found_rows = False
+        for nodes in self._row_nodes(page):
+            found_rows = found_rows or bool(nodes)
+            frame = self._frame(nodes, page)
+            frames += [frame.columns] if self.gives_rows and frame.sources else []
+            if links is not None and nodes:
+                for rule in self._follow:
+                    rule.collect(nodes, frame, page, links)
+        if not found_rows:
+            page.note(Problem.EMPTY_RULE, "each")
+        return frames
+
+    def _frame(self, nodes: list[Any], page: Reading) -> Frame:
+        if not self._carried:
+            return without_blank_padding(self._rows.read(nodes, page, {}))
+        carry = page.lease.mission.carry
+        above = {name: [carry.get(name)] * len(nodes) for name in self._carried}
+        frame = without_blank_padding(self._rows.read(nodes, page, above))
+        columns = {name: [carry.get(name)] * len(frame.sources) for name in self._carried}
+        for name, column in frame.columns.items():
+            carried = carry.get(name)
+            columns[name] = [carried if value is None else value for value in column]
+        return Frame(columns, frame.sources)
+
+    def _root(self, page: Reading) -> Any:
+        document = page.document
+        match self.format:
+            case "html":
+                return document.html()
+            case "json":
+                return document.json()
+            case "xml":
+                return document.xml()
+            case "text":
+                return document.text
+            case _:
+                return self._lines(page)
+
+    def _lines(self, page: Reading) -> list[Line]:
+        from rulecrawl.document.delimited import read_csv
+        from rulecrawl.document.workbooks import read_workbook
+
+        document, wanted = page.document, frozenset(self._wanted_columns)
+        if (self.spec.format or document.sniff()) == "excel":
+            found = read_workbook(document.body, wanted, self.spec.sheet)
+        else:
+            found = [read_csv(document.text, wanted)]
+        fitting = [
+            sheet
+            for sheet in found
+            if not wanted or any(sheet.position(key) is not None for key in wanted)
+        ]
+        if found and not fitting:
+            present = ", ".join(found[0].columns[:20])
+            raise WrongFormat(f"it has none of the rules' columns. Its columns are: {present}")
+        for sheet in found:
+            if not any(sheet is other for other in fitting):
+                page.note(Problem.EMPTY_RULE, "sheet", f"{sheet.name} has none of the columns")
+        return [Line(sheet, cells) for sheet in fitting for cells in sheet.rows]
+
+    def _row_nodes(self, page: Reading) -> Iterator[list[Any]]:
+        for nodes in self._roots(page):
+            if self._each is None:
+                yield nodes
+                continue
+            matches = self._each.items(nodes, page)
+            page.trace("each", self._each, nodes, matches)
+            yield matches[0] if len(matches) == 1 else [row for rows in matches for row in rows]
+
+    def _roots(self, page: Reading) -> Iterator[list[Any]]:
+        if self.format not in ("csv", "excel"):
+            yield [page.root]
+            return
+        from itertools import groupby
+
+        for name, lines in groupby(page.root, lambda line: line.sheet.name):
+            page.sheet = name
+            yield list(lines)
+
+
+def implied_format(spec: PageSpec) -> Format | None:
+    """The format that the selectors which read the page itself call for, if they say."""
+    if spec.sheet is not None:
+        return "excel"
+    kinds = set(page_level_kinds(spec))
+    if kinds & {"css", "jsonld", "article", "table"}:
+        return "html"
+    return "json" if "json" in kinds else "csv" if "column" in kinds else None
+
+
+def page_level_kinds(spec: PageSpec) -> Iterator[str]:
+    pending = listed(spec.expect) + listed(spec.each)
+    if spec.each is None:
+        pending += [*as_field_map(spec.fields, "fields").values(), *listed(spec.follow)]
+    while pending:
+        one = pending.pop()
+        if isinstance(one, list):
+            pending += one
+        elif isinstance(one, EachSpec) and one.table is not None:
+            yield "table"
+        elif isinstance(one, FieldSpec) and one.fields and not kinds_in(one):
+            pending += listed(one.each) or as_field_map(one.fields, "fields").values()
+        elif not isinstance(one, str) and not (isinstance(one, FollowSpec) and one.url):
+            yield from kinds_in(one)[:1]
+
+
+def _merge_tables(types: Collection[PageType]) -> dict[str, TableSpec]:
+    tables: dict[str, TableSpec] = {}
+    for page in types:
+        for table in page.tables:
+            first = tables.setdefault(table.name, table)
+            if first.key and table.key and first.key != table.key:
+                problem = f'the table "{table.name}" has another key at {first.place}'
+                raise JobError(f"{table.place}.key", problem)
+            columns = list(dict.fromkeys(first.columns + table.columns))
+            tables[table.name] = first._replace(columns=columns, key=first.key or table.key)
+    return tables

@@ -1,0 +1,216 @@
+"""The selectors that search a document: CSS, XPath, regex, JSON paths and columns.
+
+A constructor raises ValueError for an expression that is not valid.
+"""
+
+import math
+import re
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from rulecrawl.document import markup, xpath
+from rulecrawl.document.patterns import Pattern
+from rulecrawl.model.errors import DocumentError
+from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.selectors import Kind, Selector, Single
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from rulecrawl.document.sheets import Sheet
+
+_ENDS_IN_A_NAME = re.compile(r"""(?:\.[^\W\d][\w-]*|\[\s*(?:'[^']*'|"[^"]*")\s*\]|^\$)$""")
+
+
+class Css(Selector):
+    gives = Kind.ELEMENT
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._css = f":scope {source}" if source.startswith(">") else source
+        markup.check_css(self._css)
+
+    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        css = self._css
+        return [node.select(css) for node in nodes]
+
+    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+        css = self._css
+        return [node.select_one(css) for node in nodes]
+
+
+class XPath(Selector):
+    gives = Kind.MIXED
+
+    def __init__(self, source: str, *, in_row: bool, xml: bool) -> None:
+        self.source = source
+        self.in_row = in_row
+        self.xml = xml
+        self._evaluate = markup.compile_xpath(xpath.adapt(source, in_row=in_row, xml=xml))
+
+    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        results = map(self._evaluate, nodes)
+        return [result if isinstance(result, list) else _scalar(result) for result in results]
+
+
+def _scalar(result: str | float | bool) -> list[Any]:
+    if isinstance(result, float):
+        return [int(result) if result.is_integer() else result] if math.isfinite(result) else []
+    return [] if result == "" else [result]
+
+
+class Attribute(Single):
+    def __init__(self, name: str) -> None:
+        self.source = name
+
+    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+        name, element = self.source, markup.Element
+        nodes = [node.element if type(node) is Line else node for node in nodes]
+        values = [node.attr(name) if type(node) is element else None for node in nodes]
+        return [value and value.strip() for value in values]
+
+
+class Regex(Selector):
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._pattern = Pattern(source)
+
+    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        return list(map(self._pattern.all, nodes))
+
+    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+        return list(map(self._pattern.first, nodes))
+
+
+class DottedPath(Single):
+    gives = Kind.JSON
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.keys = re.sub(r"\[(-?\d+)\]", r".\1", source).removeprefix(".").split(".")
+        if "" in self.keys or "*" in self.keys or "[*]" in source:
+            raise ValueError('a dotted path is names and numbers. JSONPath starts with "$".')
+
+    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+        values = nodes
+        for key in self.keys:
+            try:
+                values = [value.get(key) for value in values]
+            except AttributeError:
+                values = [step(value, key) for value in values]
+        return values
+
+
+def step(value: Any, key: str) -> Any:
+    if isinstance(value, dict):
+        return value.get(key)
+    if isinstance(value, list) and key.removeprefix("-").isdecimal():
+        return value[int(key)] if -len(value) <= int(key) < len(value) else None
+    return None
+
+
+class JsonPath(Selector):
+    gives = Kind.JSON
+
+    def __init__(self, source: str) -> None:
+        import jsonpath
+
+        self.source = source
+        self._failure = jsonpath.JSONPathError
+        try:
+            self._path = jsonpath.compile(source, strict=True)
+        except jsonpath.JSONPathError as error:
+            raise ValueError(error.message) from None
+        self._names_an_array = _ENDS_IN_A_NAME.search(source) is not None or (
+            isinstance(self._path, jsonpath.JSONPath) and self._path.singular_query()
+        )
+
+    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        try:
+            return [self._matches(node) for node in nodes]
+        except (self._failure, RecursionError) as error:
+            raise DocumentError(f"{self.source} could not be evaluated: {error}") from None
+
+    def items(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        groups = self.all(nodes, page)
+        if not self._names_an_array:
+            return groups
+        return [
+            [
+                item
+                for match in matches
+                if match is not None
+                for item in (match if isinstance(match, list) else [match])
+            ]
+            for matches in groups
+        ]
+
+    def _matches(self, node: Any) -> list[Any]:
+        # The library would parse a string as a JSON document of its own.
+        if isinstance(node, str):
+            return [node] if self.source == "$" else []
+        return self._path.findall(node)
+
+
+class Line(NamedTuple):
+    """A row of a sheet or of an HTML table."""
+
+    sheet: "Sheet"
+    cells: "Sequence[Any]"
+    element: markup.Element | None = None
+
+
+class Column(Single):
+    def __init__(self, source: str | int, *, of_elements: bool) -> None:
+        from rulecrawl.document import sheets
+
+        self.source = source
+        self.key = sheets.column_key(str(source))
+        self.gives = Kind.MIXED if of_elements else Kind.JSON
+        self._value = None if of_elements else sheets.cell_value
+
+    def position(self, sheet: "Sheet") -> int | None:
+        found = sheet.position(self.key)
+        if found is None and isinstance(self.source, int) and 0 < self.source <= len(sheet.columns):
+            return self.source - 1
+        return found
+
+    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+        if not nodes:
+            return []
+        if nodes[0].sheet is not nodes[-1].sheet:
+            return [self.first([line], page)[0] for line in nodes]
+        position = self.position(nodes[0].sheet)
+        if position is None:
+            return [None] * len(nodes)
+        cells = [line[1][position] for line in nodes]
+        return list(map(self._value, cells)) if self._value else cells
+
+
+class Table(Selector):
+    """The lines of each HTML table given to it."""
+
+    gives = Kind.TABLE_LINE
+
+    def __init__(self, wanted: set[str]) -> None:
+        # The row's `column` selectors fill this set as they compile.
+        self._wanted = wanted
+
+    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        return [self._lines(node) for node in nodes]
+
+    def _lines(self, node: markup.Node) -> list[Line]:
+        from rulecrawl.document.tables import read_table
+
+        is_table = isinstance(node, markup.Element) and node.tag == "table"
+        table = node if is_table else node.select_one("table")
+        if not isinstance(table, markup.Element):
+            return []
+        sheet = read_table(table, frozenset(self._wanted))
+        lines = []
+        above: set[Any] = {None}
+        for cells in sheet.rows:
+            # A cell that spans down from above belongs to another <tr>.
+            own = next((cell for cell in cells if cell not in above), None)
+            lines.append(Line(sheet, cells, own and own.parent))
+            above = {None, *cells}
+        return lines

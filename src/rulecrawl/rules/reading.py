@@ -1,0 +1,83 @@
+"""One page while the rules read it."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from rulecrawl.document import markup
+from rulecrawl.document.document import Document
+from rulecrawl.model import urls
+from rulecrawl.model.outcome import Lease, Note
+from rulecrawl.model.reasons import Problem
+from rulecrawl.model.response import Response
+
+if TYPE_CHECKING:
+    from rulecrawl.rules.selectors import Selector
+
+SAMPLE_LENGTH = 200
+
+# Rows are held a column at a time, so that a rule runs once for all the rows of a page.
+Columns = dict[str, list[Any]]
+
+
+class Step(NamedTuple):
+    """One rule's run, kept for `--explain`."""
+
+    rule: str
+    selector: "Selector"
+    nodes: list[Any]
+    values: list[Any]
+    row: Columns
+
+
+class Reading:
+    __slots__ = (
+        "_base", "document", "lease", "mask", "notes", "parsed", "response", "root", "row",
+        "sheet", "steps", "tables",
+    )  # fmt: skip
+
+    def __init__(
+        self, lease: Lease, response: Response, document: Document, mask: Callable[[str], str] = str
+    ) -> None:
+        self.lease = lease
+        self.response = response
+        self.document = document
+        self.mask = mask
+        self.root: Any = None
+        self.sheet: str | None = None
+        # The values that templates can see, in step with the nodes being read.
+        self.row: Columns = {}
+        # Text that has been parsed again, such as JSON in a script tag.
+        self.parsed: dict[tuple[str, str], Any] = {}
+        self.tables: list[tuple[str, Columns]] = []
+        self.notes: dict[tuple[Problem, str], Note] = {}
+        self.steps: list[Step] | None = None
+        self._base: str | None = None
+
+    @property
+    def base(self) -> str:
+        """What relative links start from. Empty for a file that has no URL."""
+        if self._base is None:
+            self._base = self.response.url
+            href = markup.base_href(self.root) if isinstance(self.root, markup.Tree) else None
+            if href is not None:
+                try:
+                    self._base = urls.resolve(href, self._base, self.link_encoding)
+                except ValueError:
+                    self._base = self.response.url
+        return self._base
+
+    @property
+    def link_encoding(self) -> str:
+        return self.document.encoding if self.document.body and self.sheet is None else "utf-8"
+
+    def trace(self, rule: str, selector: "Selector", nodes: list[Any], values: list[Any]) -> None:
+        if self.steps is not None:
+            self.steps.append(Step(rule, selector, nodes, values, self.row))
+
+    def note(self, problem: Problem, rule: str, sample: str = "", count: int = 1) -> None:
+        if note := self.notes.get((problem, rule)):
+            note.count += count
+        else:
+            self.notes[problem, rule] = Note(
+                problem, rule, count, self.mask(sample)[:SAMPLE_LENGTH]
+            )

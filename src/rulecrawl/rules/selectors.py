@@ -1,0 +1,177 @@
+"""What every selector is, and the ways in which selectors combine."""
+
+from collections.abc import Callable, Iterable
+from enum import Enum, auto
+from itertools import chain, islice
+from typing import Any
+
+from rulecrawl.document.markup import Node
+from rulecrawl.rules.reading import Reading
+
+
+class Kind(Enum):
+    """What a selector gives."""
+
+    ELEMENT = auto()
+    # Elements or plain values: the results of XPath, and the cells of an HTML table.
+    MIXED = auto()
+    JSON = auto()
+    TEXT = auto()
+    LINE = auto()
+    TABLE_LINE = auto()
+
+
+class Selector:
+    """Runs on many nodes at once. Each method gives one entry for each node."""
+
+    gives = Kind.TEXT
+
+    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        raise NotImplementedError
+
+    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+        return [matches[0] if matches else None for matches in self.all(nodes, page)]
+
+    def items(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        """The matches, with an array that the path names giving its items."""
+        return self.all(nodes, page)
+
+    def holds(self, nodes: list[Any], page: Reading) -> list[bool]:
+        return [match is not None and match is not False for match in self.first(nodes, page)]
+
+
+class Single(Selector):
+    """A selector that has one result at most."""
+
+    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+        raise NotImplementedError
+
+    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        return [[] if value is None else [value] for value in self.first(nodes, page)]
+
+    def items(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        return [
+            value if isinstance(value, list) else [] if value is None else [value]
+            for value in self.first(nodes, page)
+        ]
+
+
+class Itself(Single):
+    def __init__(self, gives: Kind) -> None:
+        self.gives = gives
+
+    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+        return nodes
+
+
+class Each(Single):
+    """Turns each node into another, or into nothing."""
+
+    def __init__(
+        self, change: Callable[[Any, Reading], Any], gives: Kind, why_not: str = ""
+    ) -> None:
+        self._change = change
+        self.why_not = why_not
+        self.gives = gives
+
+    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+        change = self._change
+        return [None if node is None else change(node, page) for node in nodes]
+
+
+class OfPage(Single):
+    """One value for the whole page, such as its URL."""
+
+    def __init__(self, read: Callable[[Reading], Any], gives: Kind = Kind.JSON) -> None:
+        self._read = read
+        self.gives = gives
+
+    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+        return [self._read(page)] * len(nodes)
+
+
+class AtPage(Selector):
+    def __init__(self, inner: Selector) -> None:
+        self.inner = inner
+        self.gives = inner.gives
+
+    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        return self.inner.all([page.root], page) * len(nodes)
+
+    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+        return self.inner.first([page.root], page) * len(nodes)
+
+    def items(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        return self.inner.items([page.root], page) * len(nodes)
+
+
+class Then(Selector):
+    """`after` applied to each match of `before`; to an array's items unless `whole`."""
+
+    def __init__(self, before: Selector, after: Selector, *, whole: bool = False) -> None:
+        self.before = before
+        self.after = after
+        self.feed = before.all if whole else before.items
+        self._feed_is_single = whole or before.gives is not Kind.JSON
+        self.gives = after.gives
+
+    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        return _through(self.feed(nodes, page), self.after.all, page)
+
+    def items(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        return _through(self.feed(nodes, page), self.after.items, page)
+
+    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+        if self._feed_is_single:
+            # The first match nearly always serves, and is much quicker to find than all.
+            heads = self.before.first(nodes, page)
+            if None not in heads and None not in (values := self.after.first(heads, page)):
+                return values
+        return super().first(nodes, page)
+
+
+class FirstOf(Selector):
+    """A fallback list: for each node, the first selector that matches."""
+
+    def __init__(self, choices: list[Selector]) -> None:
+        self.choices = choices
+        kinds = {choice.gives for choice in choices}
+        self.gives = kinds.pop() if len(kinds) == 1 else Kind.MIXED
+
+    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        return _first_found(choice.all(nodes, page) for choice in self.choices)
+
+    def items(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        return _first_found(choice.items(nodes, page) for choice in self.choices)
+
+
+def plain(values: list[Any], kind: Kind) -> list[Any]:
+    """Matches as a row holds them: an element gives its text, white space collapsed."""
+    if kind is Kind.ELEMENT:
+        return [None if node is None else " ".join(node.text.split()) for node in values]
+    if kind is Kind.MIXED:
+        texts = [value.text if isinstance(value, Node) else value for value in values]
+        return [" ".join(text.split()) if isinstance(text, str) else text for text in texts]
+    return values
+
+
+def regroup(flat: Iterable[Any], groups: list[list[Any]]) -> list[list[Any]]:
+    """Cut `flat` into lists as long as `groups`."""
+    rest = iter(flat)
+    return [list(islice(rest, len(group))) for group in groups]
+
+
+def _through(
+    groups: list[list[Any]], select: Callable[[list[Any], Reading], list[list[Any]]], page: Reading
+) -> list[list[Any]]:
+    results = select(list(chain.from_iterable(groups)), page)
+    return [list(chain.from_iterable(group)) for group in regroup(results, groups)]
+
+
+def _first_found(attempts: Iterable[list[list[Any]]]) -> list[list[Any]]:
+    found: list[list[Any]] = []
+    for attempt in attempts:
+        found = [old or new for old, new in zip(found, attempt, strict=True)] if found else attempt
+        if all(found):
+            break
+    return found

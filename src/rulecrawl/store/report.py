@@ -1,0 +1,160 @@
+"""What a pass has come to: counts, causes and fill rates."""
+
+from collections import Counter
+
+import msgspec
+
+from rulecrawl.model import urls
+from rulecrawl.model.outcome import Note
+from rulecrawl.model.reasons import Problem, Reason
+from rulecrawl.store.store import Store
+
+# A link that one follow rule refuses is not skipped if another rule takes it.
+_CAUSES = """
+SELECT state, reason, count(*), min(id), url, detail FROM missions
+WHERE pass = :pass AND (reason IS NOT 'follow_rule' OR url NOT IN (
+    SELECT url FROM missions WHERE pass = :pass AND reason IS NOT 'follow_rule'))
+GROUP BY state, reason ORDER BY count(*) DESC
+"""
+_FATES = """
+SELECT url, page, state, reason, detail, status, depth, referrer, attempts, route, pass, notes,
+       (SELECT count(*) FROM rows WHERE mission = missions.id)
+FROM missions WHERE url = :url OR route = :url OR tag = :url OR instr(tag || ' ', :identity)
+ORDER BY reason IS 'follow_rule', id LIMIT 100
+"""
+
+
+class Cause(msgspec.Struct, frozen=True):
+    """Missions that ended for one reason, with an example."""
+
+    reason: Reason
+    count: int
+    url: str
+    detail: str
+
+
+class Fill(msgspec.Struct, frozen=True):
+    page: str
+    table: str
+    field: str
+    filled: int
+    rows: int
+    # A page on which it was empty.
+    url: str
+
+
+class Finding(msgspec.Struct, frozen=True):
+    problem: Problem
+    page: str
+    rule: str
+    count: int
+    sample: str
+    url: str
+
+
+class Report(msgspec.Struct, frozen=True):
+    pass_number: int
+    finished: bool
+    found: int
+    done: int
+    queued: int
+    redirected: int
+    skipped: int
+    failed: int
+    # Rows that this pass extracted, and the records that an export gives.
+    rows: int
+    tables: dict[str, int]
+    pages: dict[str, int]
+    failures: list[Cause]
+    skips: list[Cause]
+    fields: list[Fill]
+    problems: list[Finding]
+    exit_status: int
+
+    @property
+    def complete(self) -> bool:
+        """Whether a page that this pass did not reach is really gone."""
+        stopped = any(cause.reason is Reason.OVER_BUDGET for cause in self.skips)
+        return self.finished and self.exit_status == 0 and not stopped
+
+
+class Fate(msgspec.Struct, frozen=True):
+    """What became of one mission."""
+
+    url: str
+    page: str | None
+    state: str
+    reason: Reason | None
+    detail: str | None
+    status: int | None
+    depth: int
+    referrer: str | None
+    attempts: int
+    redirected_to: str | None
+    pass_number: int
+    notes: list[Note]
+    rows: int
+
+
+def report(store: Store) -> Report:
+    states: Counter[str] = Counter()
+    causes: dict[str, list[Cause]] = {"failed": [], "skipped": []}
+    for state, reason, count, _, url, detail in store.db.execute(
+        _CAUSES, {"pass": store.meta.pass_number}
+    ):
+        states[state] += count
+        if state in causes:
+            causes[state].append(Cause(Reason(reason), count, url, detail or ""))
+
+    tallies = store.tallies.all()
+    empty = {(t.page, t.table, t.rule): t for t in tallies if t.kind == "empty"}
+    fills = []
+    for tally in (t for t in tallies if t.kind == "rows"):
+        for field in store.meta.fields.get(tally.page, {}).get(tally.table, []):
+            gap = empty.get((tally.page, tally.table, field))
+            filled = tally.total - (gap.total if gap else 0)
+            fills.append(
+                Fill(tally.page, tally.table, field, filled, tally.total, gap.url if gap else "")
+            )
+    problems = [
+        Finding(Problem(t.kind), t.page, t.rule, t.total, t.sample, t.url)
+        for t in tallies
+        if t.kind not in ("pages", "rows", "empty")
+    ]
+
+    rows = sum(t.total for t in tallies if t.kind == "rows")
+    lacked_required = any(finding.problem is Problem.REQUIRED for finding in problems)
+    if not states["done"] or (store.meta.fields and not rows and not lacked_required):
+        exit_status = 1
+    else:
+        exit_status = 3 if states["failed"] or lacked_required else 0
+    queued = states["queued"] + states["waiting"]
+    return Report(
+        pass_number=store.meta.pass_number,
+        finished=not queued,
+        found=states.total(),
+        done=states["done"],
+        queued=queued,
+        redirected=states["redirected"],
+        skipped=states["skipped"],
+        failed=states["failed"],
+        rows=rows,
+        tables=store.rows.counts(),
+        pages={t.page: t.total for t in tallies if t.kind == "pages"},
+        failures=causes["failed"],
+        skips=causes["skipped"],
+        fields=fills,
+        problems=problems,
+        exit_status=exit_status,
+    )
+
+
+def fates(store: Store, url: str) -> list[Fate]:
+    """Every mission for a URL, in any spelling, or for a tag."""
+    found = []
+    for row in store.db.execute(_FATES, {"url": url, "identity": f" {urls.identity(url)} "}):
+        *head, notes, rows = row
+        values = [*head, msgspec.json.decode(notes or b"[]"), rows]
+        found.append(msgspec.convert(dict(zip(Fate.__struct_fields__, values, strict=True)), Fate))
+    taken = [fate for fate in found if fate.reason is not Reason.FOLLOW_RULE]
+    return taken or found
