@@ -85,10 +85,10 @@ class Document:
 
     def bad_bytes(self) -> int:
         """How many places could not be decoded. Call it after the document has been read."""
-        if self._encoding is None or self.body.isascii():
+        was_read = self._text is not None or self._html is not None
+        if not was_read or self.body.isascii() or "\ufffd" not in self.text:
             return 0
-        intended = self.body.count("\ufffd".encode()) if "\ufffd" in self.text else None
-        return 0 if intended is None else self.text.count("\ufffd") - intended
+        return self.text.count("\ufffd") - self.body.count("\ufffd".encode())
 
     def html(self) -> markup.Tree:
         if self._html is None:
@@ -134,7 +134,9 @@ class Document:
         return "csv" if self.media_type in ("text/csv", "text/tab-separated-values") else "text"
 
     def _parse_html(self) -> markup.Tree:
-        tree = markup.parse_html(self.body, self._encoding)
+        if self._encoding is not None:
+            return markup.parse_html(self.text)
+        tree = markup.parse_html(self.body)
         found = (tree.encoding or "utf-8").lower()
         guessed = found != "utf-8" and tree.encoding_confidence != "certain"
         if guessed and _is_nearly_utf8(self.body):

@@ -19,6 +19,9 @@ _XML_REPAIRS = re.compile(
     r"|(?P<entity>&(?!(?:amp|lt|gt|quot|apos|#[0-9]+|#x[0-9a-fA-F]+);)(?:\w{1,64};)?)",
     re.DOTALL,
 )
+_REFRESH_AT_ONCE = re.compile(
+    r"\s*(?:0++|(?=\.))(?:\.[\d.]*+)?[\s;,]++(?:url\s*=\s*)?(.*)", re.I | re.S
+)
 _XML_FORBIDS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _BLOCKS = frozenset(
     {"address", "article", "aside", "blockquote", "br", "caption", "dd", "details", "div", "dl"}
@@ -77,7 +80,7 @@ def encoding_named(label: str) -> str | None:
 
 def decode(body: bytes, encoding: str) -> str:
     if encoding == "utf-8":
-        return body.decode("utf-8-sig", "replace")
+        return body.decode(errors="replace").removeprefix("\ufeff")
     import turbohtml.detect  # noqa: F401 (registers the whatwg codecs)
 
     return body.decode(f"whatwg-{encoding}").removeprefix("\ufeff")
@@ -157,13 +160,14 @@ def base_href(tree: Node) -> str | None:
 
 
 def refresh_href(tree: Tree) -> str | None:
-    """Where a meta refresh leads at once, as written."""
-    refresh = tree.meta_refresh()
-    if refresh is None or refresh[0] > 0 or not refresh[1]:
-        return None
-    # turbohtml escapes the query as UTF-8, whatever the page's encoding, so read the tag itself.
+    """Where a meta refresh leads at once, as written.
+
+    turbohtml's own reader escapes the query as UTF-8, whatever the page's encoding.
+    """
     for meta in tree.select("meta[http-equiv=refresh i][content]"):
         if meta.closest("noscript, template") is None:
-            target = re.sub(r"(?i)^[\s\d.]*[;,]?\s*(url\s*=\s*)?", "", meta.attr("content") or "")
-            return target[1:].partition(target[0])[0] if target[:1] in ("'", '"') else target
+            match = _REFRESH_AT_ONCE.fullmatch(meta.attr("content") or "")
+            target = match[1] if match else ""
+            quote = target[:1] if target[:1] in ("'", '"') else ""
+            return (target[1:].partition(quote)[0] if quote else target) or None
     return None

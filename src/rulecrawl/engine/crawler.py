@@ -18,7 +18,7 @@ from rulecrawl.job.secrets import literal
 from rulecrawl.model import urls
 from rulecrawl.model.errors import JobError, UsageError, unknown
 from rulecrawl.model.mission import Mission
-from rulecrawl.rules.pages import Rules
+from rulecrawl.rules.ruleset import Rules
 from rulecrawl.store.report import Report, report
 from rulecrawl.store.store import Store
 

@@ -13,10 +13,12 @@ from rulecrawl.frontier.frontier import Frontier
 from rulecrawl.job.job import Job
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import AnyOutcome, Done, Lease
-from rulecrawl.rules.pages import Rules
+from rulecrawl.rules.ruleset import Rules
 from rulecrawl.store.store import Store
 
 COMMIT_INTERVAL = 0.08
+# Outcomes are quicker to settle together, but such a page is too big to keep waiting.
+MANY_LINKS = 500
 
 
 class Progress(NamedTuple):
@@ -46,6 +48,7 @@ class Owner:
         self._outcomes: list[AnyOutcome] = []
         self._visits: set[asyncio.Task[None]] = set()
         self._wakeup = asyncio.Event()
+        self._stopping = False
         self._crash: BaseException | None = None
         self._commit_at: float | None = None
         self._alarm: asyncio.TimerHandle | None = None
@@ -58,19 +61,22 @@ class Owner:
     async def run(self) -> None:
         """Crawl until nothing is queued. If cancelled, commit what has finished."""
         worker = Worker(self._job, self._rules, self._hooks, self._frontier.intake.known)
+        self._stopping = False
         try:
             while self._step(worker):
                 await self._wakeup.wait()
         except asyncio.CancelledError:
-            self._settle(self._now())
-            self._commit()
+            if self._crash is None:
+                self._settle(self._now())
+                self._commit()
             raise
         finally:
+            self._stopping = True
             self._set_alarm(None, 0.0)
             for visit in self._visits:
                 visit.cancel()
             await asyncio.gather(*self._visits, return_exceptions=True)
-            await worker.fetcher.close()
+            worker.fetcher.close()
         self._commit()
 
     def wake(self) -> None:
@@ -121,9 +127,12 @@ class Owner:
         try:
             outcome = await worker.visit(lease)
             self._outcomes.append(outcome)
+            if isinstance(outcome, Done) and len(outcome.missions) > MANY_LINKS:
+                self._settle(self._now())
         except BaseException as error:
-            # A hook's sys.exit or KeyboardInterrupt stops the run, and leaves the mission queued.
-            self._crash = self._crash or error
+            # A full disk, or a hook's sys.exit, stops the run. The mission stays queued.
+            if not (self._stopping and isinstance(error, asyncio.CancelledError)):
+                self._crash = self._crash or error
         self._visits.discard(asyncio.current_task())
         self._wakeup.set()
 

@@ -1,10 +1,8 @@
 """A fetched page, as Python handlers see it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple, NoReturn
-
-from multidict import CIMultiDict
 
 from rulecrawl.document.document import Format
 from rulecrawl.document.markup import Node
@@ -33,6 +31,25 @@ def _compiled(kind: str, source: str, attr: str | None, form: Format, at_page: b
         context = context.in_rows_of(Itself(Kind.ELEMENT))
     query: dict[str, Any] = {kind: source}
     return compile_selector(SelectorSpec(**query, attr=attr), context, "")
+
+
+class _Headers(Mapping[str, str]):
+    """Finds a name in any case."""
+
+    def __init__(self, response: Response) -> None:
+        self._response = response
+
+    def __getitem__(self, name: str) -> str:
+        value = self._response.header(name)
+        if value is None:
+            raise KeyError(name)
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        return (name.decode("latin-1") for name in dict(self._response.headers))
+
+    def __len__(self) -> int:
+        return len(dict(self._response.headers))
 
 
 class Part:
@@ -125,8 +142,7 @@ class Page(Part):
 
     @property
     def headers(self) -> Mapping[str, str]:
-        pairs = self._reading.response.headers
-        return CIMultiDict((k.decode("latin-1"), v.decode(errors="replace")) for k, v in pairs)
+        return _Headers(self._reading.response)
 
     @property
     def body(self) -> bytes:

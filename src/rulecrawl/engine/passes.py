@@ -6,7 +6,7 @@ import msgspec
 
 from rulecrawl.job.job import Job
 from rulecrawl.model.errors import UsageError
-from rulecrawl.rules.pages import Rules
+from rulecrawl.rules.ruleset import Rules
 from rulecrawl.store.report import Report, report
 from rulecrawl.store.store import Store
 

@@ -28,8 +28,9 @@ from rulecrawl.model.reasons import Fail, Problem, Reason, Retry, Skip, Verdict
 from rulecrawl.model.response import Response
 from rulecrawl.rules.batches import batch
 from rulecrawl.rules.links import Links, finished, refusal
-from rulecrawl.rules.pages import PageType, Rules
+from rulecrawl.rules.pages import PageType
 from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.ruleset import Rules
 
 
 class Worker:

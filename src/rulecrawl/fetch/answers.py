@@ -1,7 +1,6 @@
 """What a response's status and headers ask for. No I/O."""
 
 import codecs
-from email.utils import mktime_tz, parsedate_tz
 from urllib.parse import quote
 
 from msgspec.structs import replace
@@ -19,6 +18,8 @@ _PRINTABLE = bytes(range(0x20, 0x7F))
 
 
 def http_time(text: str) -> float | None:
+    from email.utils import mktime_tz, parsedate_tz
+
     try:
         parsed = parsedate_tz(text)
         return None if parsed is None else float(mktime_tz((*parsed[:9], parsed[9] or 0)))

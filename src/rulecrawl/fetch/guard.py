@@ -1,11 +1,7 @@
 """Keeps a site from pointing the crawler at the user's own network."""
 
-import socket
-from collections.abc import Container
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
-
-from aiohttp.abc import ResolveResult
-from aiohttp.resolver import ThreadedResolver
+from typing import Any
 
 from rulecrawl.model.reasons import Fail, Reason
 
@@ -26,35 +22,22 @@ def is_public(text: str) -> bool:
     return (address.is_global and not address.is_multicast) or address in _STAND_INS
 
 
-def check_name(hostname: str, named: Container[str]) -> None:
-    """Refuse what is private on its face. An address is never resolved, so it must stop here."""
-    if hostname in named:
-        return
+def check_name(hostname: str) -> None:
+    """Refuse what is private on its face. This holds even where a proxy does the resolving."""
     if f".{hostname}".rstrip(".").endswith(".localhost"):
-        raise _refusal(hostname, "loopback")
+        raise _refusal(hostname, hostname)
     # The URL parser has already turned every spelling of an address into the usual one.
     is_address = hostname[0] == "[" or hostname.replace(".", "").isdigit()
     if is_address and not is_public(hostname):
         raise _refusal(hostname, hostname)
 
 
-class GuardedResolver(ThreadedResolver):
-    """Checks the very addresses that will be connected to, so DNS cannot change its answer."""
-
-    def __init__(self, named: Container[str]) -> None:
-        super().__init__()
-        self._named = named
-
-    async def resolve(
-        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
-    ) -> list[ResolveResult]:
-        found = await super().resolve(host, port, family)
-        if host in self._named:
-            return found
-        public = [result for result in found if is_public(result["host"])]
-        if found and not public:
-            raise _refusal(host, found[0]["host"])
-        return public
+def public_only(hostname: str, addresses: list[Any]) -> list[Any]:
+    """The public ones among the results of getaddrinfo."""
+    public = [address for address in addresses if is_public(address[4][0])]
+    if not public:
+        raise _refusal(hostname, addresses[0][4][0])
+    return public
 
 
 def _refusal(hostname: str, address: str) -> Fail:

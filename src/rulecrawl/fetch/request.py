@@ -1,33 +1,45 @@
 """What goes on the wire for a mission, and which credentials go with it."""
 
+import re
 from base64 import b64encode
+from collections.abc import Mapping
 from itertools import cycle
 
 from msgspec.structs import replace
-from multidict import CIMultiDict
 
 from rulecrawl.fetch.decompress import ACCEPTED
+from rulecrawl.fetch.dialer import Proxy
 from rulecrawl.job.job import Job
 from rulecrawl.job.secrets import has_reference, map_text
 from rulecrawl.model import bodies, urls
+from rulecrawl.model.errors import JobError
 from rulecrawl.model.headers import without_credentials
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Lease
 from rulecrawl.model.reasons import Fail, Reason
 
-_ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
-_ACCEPT_JSON = "application/json, text/plain, */*"
+_ACCEPT = b"Accept: text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8\r\n"
+_ACCEPT_JSON = b"Accept: application/json, text/plain, */*\r\n"
 # Pasted from a browser, these would describe another request than the one being sent.
 _COMPUTED = ("content-length", "transfer-encoding")
+_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+").fullmatch
+_BREAKS_A_LINE = re.compile(r"[\r\n\0]").search
+
+# Whole header lines, by their names in lower case.
+Lines = dict[str, bytes]
 
 
 class Requests:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._reveal = job.secrets.reveal
-        self._agents = cycle([self._reveal(agent) for agent in job.user_agents])
-        self._for_named = self._revealed_headers(job.headers)
-        self._for_others = self._revealed_headers(without_credentials(job.headers))
+        self._reveal = reveal = job.secrets.reveal
+        written = {"Accept-Encoding": ACCEPTED} | job.headers
+        try:
+            self._agents = cycle([_line("User-Agent", reveal(a)) for a in job.user_agents])
+            self._for_named = _lines(map_text(written, reveal))
+            self._for_others = _lines(map_text(without_credentials(written), reveal))
+        except Fail as error:
+            raise JobError("fetch", error.detail) from None
 
     def revealed(self, mission: Mission) -> Mission:
         """The mission with its references resolved. The result must never be stored."""
@@ -54,37 +66,53 @@ class Requests:
         )
 
     def wire(
-        self, mission: Mission, lease: Lease, origin: str, wants_json: bool
-    ) -> tuple[CIMultiDict[str], bytes | None]:
-        """The headers and body for a revealed mission."""
+        self, mission: Mission, lease: Lease, origin: str, proxy: Proxy | None, wants_json: bool
+    ) -> bytes:
+        """The whole request for a revealed mission. Its URL goes out exactly as it is."""
         is_named = origin in self._job.scope.named_origins
-        headers = (self._for_named if is_named else self._for_others).copy()
-        headers.setdefault("User-Agent", next(self._agents))
-        headers.setdefault("Accept", _ACCEPT_JSON if wants_json else _ACCEPT)
+        lines = {
+            "host": b"Host: %s\r\n" % origin.partition("://")[2].encode(),
+            "user-agent": next(self._agents),
+            "accept": _ACCEPT_JSON if wants_json else _ACCEPT,
+        }
         if lease.referrer and (referer := _referer(lease.referrer, origin)):
-            headers.setdefault("Referer", referer)
+            lines["referer"] = b"Referer: %s\r\n" % referer.encode()
         if self._job.logins and (login := self._job.logins.get(origin)):
-            user, _, password = self._reveal(login).partition(":")
-            token = b64encode(f"{user}:{password}".encode()).decode()
-            headers.setdefault("Authorization", f"Basic {token}")
-        body = None
-        if mission.has_body:
-            body, headers["Content-Type"] = bodies.encode_body(mission)
+            token = b64encode(self._reveal(login if ":" in login else f"{login}:").encode())
+            lines["authorization"] = b"Authorization: Basic %s\r\n" % token
+        lines |= self._for_named if is_named else self._for_others
+
+        body = b""
+        if mission.method != "GET" or mission.has_body:
+            if mission.has_body:
+                body, content_type = bodies.encode_body(mission)
+                if isinstance(mission.data, dict) or "content-type" not in lines:
+                    lines["content-type"] = _line("Content-Type", content_type)
+            lines["content-length"] = b"Content-Length: %d\r\n" % len(body)
         if mission.headers:
             # A hook runs on every hop, so what it adds must not follow a redirect elsewhere.
             is_trusted = is_named or origin == lease.home
-            own = mission.headers if is_trusted else without_credentials(mission.headers)
-            headers.update({k: str(v) for k, v in own.items() if k.lower() not in _COMPUTED})
+            lines |= _lines(mission.headers if is_trusted else without_credentials(mission.headers))
         if lease.cookies:
-            headers["Cookie"] = _merge_cookies(headers.get("Cookie", ""), lease.cookies)
-        return headers, body
+            lines["cookie"] = _with_jar(lines.get("cookie", b""), lease.cookies.encode("latin-1"))
 
-    def _revealed_headers(self, written: dict[str, str]) -> CIMultiDict[str]:
-        headers = CIMultiDict({"Accept-Encoding": ACCEPTED})
-        headers.update(
-            {k: self._reveal(v) for k, v in written.items() if k.lower() not in _COMPUTED}
-        )
-        return headers
+        target = mission.url[len(origin) :]
+        if proxy and not proxy.is_socks and origin.startswith("http:"):
+            target, lines["proxy-authorization"] = mission.url, proxy.authorization
+        start = f"{mission.method} {target} HTTP/1.1\r\n".encode()
+        return b"".join((start, *lines.values(), b"\r\n", body))
+
+
+def _lines(headers: Mapping[str, str]) -> Lines:
+    return {k.lower(): _line(k, v) for k, v in headers.items() if k.lower() not in _COMPUTED}
+
+
+def _line(name: str, value: str) -> bytes:
+    if not _NAME(name):
+        raise Fail(f"{name!r} is no header name", Reason.BAD_REQUEST)
+    if _BREAKS_A_LINE(value := value.strip()):
+        raise Fail(f"the header {name} has a line break in it", Reason.BAD_REQUEST)
+    return f"{name}: {value}\r\n".encode(errors="replace")
 
 
 def _referer(referrer: str, origin: str) -> str | None:
@@ -95,8 +123,9 @@ def _referer(referrer: str, origin: str) -> str | None:
     return None if is_downgrade else f"{urls.origin(referrer)}/"
 
 
-def _merge_cookies(written: str, from_jar: str) -> str:
+def _with_jar(line: bytes, from_jar: bytes) -> bytes:
     """A cookie that the site has set since replaces the job's own of that name."""
-    renewed = {pair.partition("=")[0] for pair in from_jar.split("; ")}
-    pairs = (pair.strip() for pair in written.split(";"))
-    return "; ".join([*(p for p in pairs if p and p.partition("=")[0] not in renewed), from_jar])
+    renewed = {pair.partition(b"=")[0] for pair in from_jar.split(b"; ")}
+    written = (pair.strip() for pair in line.partition(b":")[2].split(b";"))
+    kept = [pair for pair in written if pair and pair.partition(b"=")[0] not in renewed]
+    return b"Cookie: %s\r\n" % b"; ".join([*kept, from_jar])

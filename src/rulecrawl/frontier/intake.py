@@ -11,7 +11,7 @@ from rulecrawl.model.reasons import Reason
 from rulecrawl.store.missions import Census, Standing
 from rulecrawl.store.store import Store
 
-MAX_KNOWN = 300_000
+MAX_KNOWN = 250_000
 
 
 class Intake:

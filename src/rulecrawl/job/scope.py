@@ -21,8 +21,10 @@ def compile_patterns(sources: Texts | None, place: str) -> list[Pattern]:
 
 def url_matches(patterns: Iterable[Pattern], url: str) -> bool:
     """A pattern may spell 北京 as it reads, or as it is escaped."""
-    spellings = [url, urls.unescape(url)] if "%" in url else [url]
-    return any(pattern.occurs_in(text) for pattern in patterns for text in spellings)
+    for pattern in patterns:
+        if pattern.occurs_in(url) or ("%" in url and pattern.occurs_in(urls.unescape(url))):
+            return True
+    return False
 
 
 class UrlFilter:

@@ -65,6 +65,7 @@ class FieldSpec(SelectorSpec, frozen=True):
     type: ValueType | None = None
     pattern: str | None = None
     timezone: str | None = None
+    download: bool = False
     each: Rows | None = None
     fields: "Fields | None" = None
     flatten: bool = False

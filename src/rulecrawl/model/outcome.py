@@ -5,6 +5,9 @@ import msgspec
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.reasons import Problem, Reason
 
+# In a row, this noncharacter before a URL refers to the file downloaded from there.
+FILE_MARK = "\ufdd0"
+
 
 class Lease(msgspec.Struct, gc=False):
     """The right to make one request. Its outcome commits only under `token`."""

@@ -11,14 +11,15 @@ class Response(msgspec.Struct, frozen=True, gc=False):
     url: str
     status: int = 200
     content_type: str = ""
-    headers: tuple[tuple[bytes, bytes], ...] = ()
+    # Names are in lower case.
+    headers: list[tuple[bytes, bytes]] = []
     body: bytes = b""
     fetched_at: float = 0.0
     cookies: tuple[str, ...] = ()
 
     def header_values(self, name: str) -> list[bytes]:
         wanted = name.lower().encode()
-        return [value for key, value in self.headers if key.lower() == wanted]
+        return [value for key, value in self.headers if key == wanted]
 
     def header(self, name: str) -> str | None:
         values = self.header_values(name)

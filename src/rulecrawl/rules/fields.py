@@ -1,6 +1,7 @@
 """A field: a selector, and the options that turn its matches into a column."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -119,6 +120,10 @@ def _replacements(spec: list[Any] | None, place: str) -> list[tuple[Pattern, str
 def _converter(spec: FieldSpec, place: str) -> Callable[[Any, Reading], Any] | None:
     if spec.type not in ("date", "datetime") and (spec.pattern or spec.timezone):
         raise JobError(place, '"pattern" and "timezone" need "type: date" or "type: datetime"')
+    if spec.download:
+        if spec.type not in (None, "url") or spec.join is not None:
+            raise JobError(place, 'a download is a path, so it takes no "type" or "join"')
+        return partial(_to_url, download=True)
     convert: Callable[[Any], Any]
     match spec.type:
         case None:
@@ -142,11 +147,15 @@ def _converter(spec: FieldSpec, place: str) -> Callable[[Any, Reading], Any] | N
     return lambda value, _: convert(value)
 
 
-def _to_url(value: Any, page: Reading) -> str:
+def _to_url(value: Any, page: Reading, *, download: bool = False) -> str:
     if not isinstance(value, str):
         raise ValueError("not text")
     try:
+        if download:
+            return page.download(value)
         return page.mask(urls.absolute(value, page.base, page.link_encoding))
+    except urls.NotHttp:
+        raise
     except ValueError:
         relative = "the document has no URL to resolve it against"
         raise ValueError("not a valid URL" if page.base else relative) from None

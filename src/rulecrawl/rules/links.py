@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 from msgspec.structs import replace
@@ -105,8 +105,7 @@ class FollowRule:
         wanted = self._if.holds(nodes, page) if self._if else [True] * len(nodes)
         hrefs = self._hrefs(nodes, page)
         if self._selector and not self._row_names and page.base:
-            chosen = (found for found, holds in zip(hrefs, wanted, strict=True) if holds)
-            self._collect_cached(chain.from_iterable(chosen), page, links)
+            self._collect_cached(chain.from_iterable(compress(hrefs, wanted)), page, links)
             return
         rows = as_dicts({name: frame.columns[name] for name in self._row_names})
         sources = frame.sources if self._row_names else range(len(nodes))
@@ -138,13 +137,23 @@ class FollowRule:
     def _collect_row(
         self, hrefs: list[Any], row: dict[str, Any], page: Reading, links: Links
     ) -> None:
+        """An href is None where the rule's `url` template makes the link."""
         carry = {name: row[name] for name in self._carry}
         for values in self._template.combinations(row):
             if lacking := [name for name, value in values.items() if value in (None, "")]:
                 page.note(Problem.NULL_VALUE, self._label, f"{{{lacking[0]}}} has no value")
                 continue
             for href in hrefs:
-                links.add(self._link(href, values, carry, page))
+                encoding = page.link_encoding
+                try:
+                    if href is None:
+                        encoding = self._job.encoding or encoding
+                        href = self._template.href(values, encoding)
+                    url = urls.resolve(href, page.base, encoding)
+                except ValueError as error:
+                    links.add(refusal(page.mask(href or str(error)), error))
+                else:
+                    links.add(self._link(url, values, carry, page))
 
     def _collect_cached(self, hrefs: Iterable[str], page: Reading, links: Links) -> None:
         """Resolve each distinct href once per folder, or per origin if that is all it needs."""
@@ -159,14 +168,23 @@ class FollowRule:
             self._cached += 3
         of_origin = self._caches.setdefault((urls.origin(base), encoding), {})
 
-        known_depth, depth, edges = links.known.get, links.depth, links.edges
+        known_depth, depth, keep_edge = links.known.get, links.depth, links.edges.append
         # The "#" stays, because a space before it is part of the URL, unlike one at the end.
         for href in dict.fromkeys([h[: h.find("#") + 1] if "#" in h else h for h in hrefs]):
             tag = of_origin.get(href) or of_folder.get(href)
             if tag is not None and known_depth(tag, _NEVER) <= depth:
-                edges.append(tag)
+                keep_edge(tag)
                 continue
-            tag = links.add(self._link(href, {}, {}, page))
+            try:
+                url = urls.resolve(href, base, encoding)
+            except ValueError as error:
+                tag = links.add(refusal(page.mask(href), error))
+            else:
+                tag = of_origin.get(url)
+                if tag is not None and known_depth(tag, _NEVER) <= depth:
+                    keep_edge(tag)
+                else:
+                    tag = of_origin[url] = links.add(self._link(url, {}, {}, page))
             if href.startswith(("/", "http://", "https://")):
                 of_origin[href] = tag
             elif not _NEEDS_THE_PAGE.match(href):
@@ -174,20 +192,12 @@ class FollowRule:
             self._cached += 1
 
     def _link(
-        self, href: str | None, values: dict[str, Any], carry: dict[str, Any], page: Reading
+        self, url: str, values: dict[str, Any], carry: dict[str, Any], page: Reading
     ) -> Mission | Refusal:
-        """`href` is None where the rule's `url` template makes the link."""
-        job, encoding = self._job, page.link_encoding
-        try:
-            if href is None:
-                encoding = job.encoding or encoding
-                href = self._template.href(values, encoding)
-            url = urls.resolve(href, page.base, encoding)
-        except ValueError as error:
-            return refusal(page.mask(href or str(error)), error)
+        job = self._job
         if not self._filter.is_empty and not self._filter.passes(url):
             return refusal(page.mask(url), Reason.FOLLOW_RULE)
-        mission = self._template.build(url, values, job.encoding or encoding)
+        mission = self._template.build(url, values, job.encoding or page.link_encoding)
         if mission.headers and urls.origin(url) not in job.scope.named_origins:
             mission.headers = without_credentials(mission.headers)
         if carry:

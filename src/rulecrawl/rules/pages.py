@@ -1,56 +1,20 @@
-"""A job's page types, compiled."""
+"""A page type, compiled: from a page to its rows and links."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from rulecrawl.document.document import Format
 from rulecrawl.job.dollar import as_field_map
-from rulecrawl.job.job import Job, mistakes_in
-from rulecrawl.job.scope import compile_patterns, url_matches
+from rulecrawl.job.job import Job
+from rulecrawl.job.scope import compile_patterns
 from rulecrawl.job.spec import EachSpec, FieldSpec, FollowSpec, PageSpec, listed, placed
-from rulecrawl.model.errors import DocumentError, JobError, WrongFormat, unknown
-from rulecrawl.model.mission import Mission
+from rulecrawl.model.errors import DocumentError, JobError, WrongFormat
 from rulecrawl.model.reasons import Problem, Reason, Retry
 from rulecrawl.rules.compiling import Context, compile_selector, kinds_in
-from rulecrawl.rules.links import FollowRule, Links, Router, finished
+from rulecrawl.rules.links import FollowRule, Links, Router
 from rulecrawl.rules.queries import Line
 from rulecrawl.rules.reading import Columns, Reading
 from rulecrawl.rules.rows import Frame, RowRules, TableSpec, check_key, without_blank_padding
-
-
-class Rules:
-    """`handled` names the page types that have Python handlers."""
-
-    def __init__(self, job: Job, handled: Collection[str] = ()) -> None:
-        self._job = job
-        with mistakes_in(job.path):
-            specs = job.pages | {name: PageSpec() for name in handled if name not in job.pages}
-            if not specs:
-                raise JobError("pages", "give at least one page type, or a page handler")
-            for name, place in job.page_names_used():
-                if name not in specs:
-                    raise JobError(place, unknown("page type", name, specs))
-            self.types = {
-                name: PageType(name, spec, job, self.route) for name, spec in specs.items()
-            }
-            self._matching = [page for page in self.types.values() if page.match]
-            self.tables = _merge_tables(self.types.values())
-
-    def route(self, url: str, default: str) -> str:
-        for page in self._matching:
-            if url_matches(page.match, url):
-                return page.name
-        return default
-
-    def start(self, mission: Mission) -> Mission:
-        """A start mission with its page type and tag. Its URL is already resolved."""
-        name = mission.page or next(iter(self.types))
-        if name not in self.types:
-            raise JobError("", unknown("page type", name, self.types))
-        return finished(mission, self._job, name)
-
-    def key_of(self, table: str) -> list[str]:
-        return self.tables[table].key if table in self.tables else []
 
 
 class PageType:
@@ -68,6 +32,7 @@ class PageType:
         self._carried = job.carried_into(name)
 
         context = Context.of_page(self.format, job.names)
+        self.context = context
         self._wanted_columns = context.columns
         self._expect = self._each = None
         if spec.expect is not None:
@@ -110,15 +75,14 @@ class PageType:
     def read(self, page: Reading, links: Links | None = None) -> list[Columns]:
         """The page's own rows. Those of sub-tables go to `page.tables`."""
         frames = []
-        found_rows = False
         for nodes in self._row_nodes(page):
-            found_rows = found_rows or bool(nodes)
+            page.items += len(nodes)
             frame = self._frame(nodes, page)
             frames += [frame.columns] if self.gives_rows and frame.sources else []
             if links is not None and nodes:
                 for rule in self._follow:
                     rule.collect(nodes, frame, page, links)
-        if not found_rows:
+        if not page.items:
             page.note(Problem.EMPTY_RULE, "each")
         return frames
 
@@ -214,16 +178,3 @@ def page_level_kinds(spec: PageSpec) -> Iterator[str]:
             pending += listed(one.each) or as_field_map(one.fields, "fields").values()
         elif not isinstance(one, str) and not (isinstance(one, FollowSpec) and one.url):
             yield from kinds_in(one)[:1]
-
-
-def _merge_tables(types: Collection[PageType]) -> dict[str, TableSpec]:
-    tables: dict[str, TableSpec] = {}
-    for page in types:
-        for table in page.tables:
-            first = tables.setdefault(table.name, table)
-            if first.key and table.key and first.key != table.key:
-                problem = f'the table "{table.name}" has another key at {first.place}'
-                raise JobError(f"{table.place}.key", problem)
-            columns = list(dict.fromkeys(first.columns + table.columns))
-            tables[table.name] = first._replace(columns=columns, key=first.key or table.key)
-    return tables

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from rulecrawl.document import markup
 from rulecrawl.document.document import Document
 from rulecrawl.model import urls
-from rulecrawl.model.outcome import Lease, Note
+from rulecrawl.model.outcome import FILE_MARK, Lease, Note
 from rulecrawl.model.reasons import Problem
 from rulecrawl.model.response import Response
 
@@ -50,6 +50,10 @@ class Reading:
         self.parsed: dict[tuple[str, str], Any] = {}
         self.tables: list[tuple[str, Columns]] = []
         self.notes: dict[tuple[Problem, str], Note] = {}
+        # How many nodes `each` has matched.
+        self.items = 0
+        # The URLs that fields ask to download. None outside a crawl, where they stay URLs.
+        self.downloads: list[str] | None = None
         self.steps: list[Step] | None = None
         self._base: str | None = None
 
@@ -69,6 +73,14 @@ class Reading:
     @property
     def link_encoding(self) -> str:
         return self.document.encoding if self.document.body and self.sheet is None else "utf-8"
+
+    def download(self, href: str) -> str:
+        """Ask for a file, and give what stands for it in a row. Raises ValueError."""
+        url = self.mask(urls.resolve(href, self.base, self.link_encoding))
+        if self.downloads is None:
+            return url
+        self.downloads.append(url)
+        return FILE_MARK + url
 
     def trace(self, rule: str, selector: "Selector", nodes: list[Any], values: list[Any]) -> None:
         if self.steps is not None:

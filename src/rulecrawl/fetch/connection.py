@@ -1,0 +1,178 @@
+"""One HTTP/1.1 connection. llhttp, through httptools, parses what the server sends."""
+
+import asyncio
+from ssl import SSLContext
+from typing import cast
+
+import httptools
+
+from rulecrawl.model.reasons import Fail, Reason, Retry
+
+MAX_HEAD_SIZE = 1 << 20
+
+
+class Receiver:
+    """Takes one reply as it arrives. This one wants only the head."""
+
+    __slots__ = ("fields", "headers", "status")
+
+    def begin(self) -> bool:
+        """Called once the head is here. Says whether the body is wanted."""
+        return False
+
+    def write(self, chunk: bytes) -> None:
+        """Called with each piece of a wanted body."""
+
+    status: int
+    # Names are in lower case. `fields` has the last value of each.
+    headers: list[tuple[bytes, bytes]]
+    fields: dict[bytes, bytes]
+
+
+class Unanswered(Retry):
+    """The connection closed before a single byte of the reply."""
+
+
+class Connection(asyncio.Protocol):
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._parser = self._new_parser()
+        self._transport: asyncio.Transport
+        self._waiter: asyncio.Future[None] | None = None
+        self._receiver = Receiver()
+        self._headers: list[tuple[bytes, bytes]] = []
+        self._received = 0
+        self._in_body = False
+        self._is_open = False
+        self._is_clean = True
+        self.idle_since = 0.0
+
+    @property
+    def is_reusable(self) -> bool:
+        return self._is_open and self._is_clean
+
+    async def exchange(
+        self, request: bytes, receiver: Receiver, seconds: float, *, per_stall: bool = False
+    ) -> None:
+        """Raises TimeoutError after `seconds` in all or, with `per_stall`, of silence."""
+        self._waiter = waiter = self._loop.create_future()
+        self._receiver = receiver
+        self._headers = []
+        self._received = 0
+        self._in_body = self._is_clean = False
+        if not self._is_open:
+            raise Unanswered("the server closed the connection", Reason.CONNECTION)
+        self._timer = self._loop.call_later(seconds, self._expire, seconds if per_stall else 0, 0)
+        try:
+            self._transport.write(request)
+            await waiter
+        finally:
+            self._timer.cancel()
+            self._waiter = None
+            self._receiver = _NOBODY
+
+    async def start_tls(self, context: SSLContext, hostname: str) -> None:
+        """Go on in TLS, through the tunnel that a proxy has just opened."""
+        transport = await self._loop.start_tls(
+            self._transport, self, context, server_hostname=hostname
+        )
+        self._transport = cast(asyncio.Transport, transport)
+        self._parser = self._new_parser()
+
+    def close(self) -> None:
+        if self._is_open:
+            self._is_open = False
+            self._transport.abort()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._is_open = True
+
+    def data_received(self, data: bytes) -> None:
+        if self._waiter is None or self._waiter.done():
+            self.close()  # Nothing was asked, so this must not pass for the next reply.
+            return
+        self._received += len(data)
+        try:
+            self._parser.feed_data(data)
+        except httptools.HttpParserCallbackError as error:
+            self._end(error.__context__ or error)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+            reason = Reason.BAD_BODY if self._in_body else Reason.CONNECTION
+            self._end(Retry(f"the reply is not valid HTTP: {error}", reason))
+        if not self._in_body and self._received > MAX_HEAD_SIZE:
+            self._end(Fail(f"headers of over {MAX_HEAD_SIZE:,} bytes", Reason.TOO_LARGE))
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._is_open = False
+        cause = f": {error}" if error else ""
+        if not self._received:
+            self._end(Unanswered(f"the server closed the connection{cause}", Reason.CONNECTION))
+        elif not self._in_body:
+            self._end(Retry(f"the connection closed within the headers{cause}", Reason.CONNECTION))
+        elif error or self._waiter is None or self._has_framing():
+            self._end(Retry(f"the connection closed within the body{cause}", Reason.BAD_BODY))
+        else:
+            self._end(None)
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if not self._in_body:
+            self._headers.append((name.lower(), value.rstrip()))
+
+    def on_headers_complete(self) -> None:
+        status = self._parser.get_status_code()
+        if self._in_body:
+            raise Retry("a second reply to one request", Reason.CONNECTION)
+        if status < 200:
+            self._headers = []
+            return
+        self._in_body = True
+        receiver = self._receiver
+        receiver.status, receiver.headers = status, self._headers
+        receiver.fields = dict(self._headers)
+        if not receiver.begin():
+            self._receiver = _NOBODY
+            self._end(None)
+
+    def on_body(self, chunk: bytes) -> None:
+        self._receiver.write(chunk)
+
+    def on_message_complete(self) -> None:
+        if self._in_body:
+            self._end(None)
+            self._is_clean = self._parser.should_keep_alive()
+
+    def _has_framing(self) -> bool:
+        """Without a length or chunks, the end of the connection is the end of the body."""
+        fields = dict(self._headers)
+        chunked = b"chunked" in fields.get(b"transfer-encoding", b"").lower()
+        return chunked or b"content-length" in fields
+
+    def _expire(self, extension: float, received_before: int) -> None:
+        if extension and self._received > received_before:
+            self._timer = self._loop.call_later(extension, self._expire, extension, self._received)
+        else:
+            self._end(TimeoutError())
+
+    def _end(self, error: BaseException | None) -> None:
+        self._is_clean = False
+        if self._waiter is None or self._waiter.done():
+            return
+        if error is None:
+            self._waiter.set_result(None)
+        else:
+            self._waiter.set_exception(error)
+
+    def _new_parser(self) -> httptools.HttpResponseParser:
+        parser = httptools.HttpResponseParser(self)
+        # What browsers put up with. The danger in the name is to servers, from smuggled requests.
+        parser.set_dangerous_leniencies(
+            lenient_headers=True,
+            lenient_chunked_length=True,
+            lenient_optional_cr_before_lf=True,
+            lenient_spaces_after_chunk_size=True,
+        )
+        return parser
+
+
+_NOBODY = Receiver()
