@@ -31,8 +31,8 @@ class Step(NamedTuple):
 
 class Reading:
     __slots__ = (
-        "_base", "document", "lease", "mask", "notes", "parsed", "response", "root", "row",
-        "sheet", "steps", "tables",
+        "_base", "document", "downloads", "items", "lease", "mask", "notes", "parsed", "response",
+        "root", "row", "sheet", "steps", "tables",
     )  # fmt: skip
 
     def __init__(
