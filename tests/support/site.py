@@ -131,7 +131,9 @@ class _Handler(BaseHTTPRequestHandler):
     def respond(self):
         site = self.server
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        request = Request(self.command, self.requestline.split()[1], self.headers, body, time.time())
+        request = Request(
+            self.command, self.requestline.split()[1], self.headers, body, time.time()
+        )
         with site.lock:
             site.log.append(request)
             site.in_flight += 1

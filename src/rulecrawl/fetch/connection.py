@@ -1,6 +1,7 @@
 """One HTTP/1.1 connection. llhttp, through httptools, parses what the server sends."""
 
 import asyncio
+import re
 from ssl import SSLContext
 from typing import cast
 
@@ -41,8 +42,9 @@ class Connection(asyncio.Protocol):
         self._waiter: asyncio.Future[None] | None = None
         self._receiver = Receiver()
         self._headers: list[tuple[bytes, bytes]] = []
+        self._head: list[bytes] = []
         self._received = 0
-        self._in_body = False
+        self._in_body = self._needs_repair = False
         self._is_open = False
         self._is_clean = True
         self.idle_since = 0.0
@@ -57,9 +59,9 @@ class Connection(asyncio.Protocol):
         """Raises TimeoutError after `seconds` in all or, with `per_stall`, of silence."""
         self._waiter = waiter = self._loop.create_future()
         self._receiver = receiver
-        self._headers = []
+        self._headers, self._head = [], []
         self._received = 0
-        self._in_body = self._is_clean = False
+        self._in_body = self._is_clean = self._needs_repair = False
         if not self._is_open:
             raise Unanswered("the server closed the connection", Reason.CONNECTION)
         self._timer = self._loop.call_later(seconds, self._expire, seconds if per_stall else 0, 0)
@@ -93,13 +95,13 @@ class Connection(asyncio.Protocol):
             self.close()  # Nothing was asked, so this must not pass for the next reply.
             return
         self._received += len(data)
-        try:
-            self._parser.feed_data(data)
-        except httptools.HttpParserCallbackError as error:
-            self._end(error.__context__ or error)
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
-            reason = Reason.BAD_BODY if self._in_body else Reason.CONNECTION
-            self._end(Retry(f"the reply is not valid HTTP: {error}", reason))
+        if not self._in_body:
+            self._head.append(data)
+        if not self._needs_repair:
+            self._feed(data, may_repair=True)
+        if self._needs_repair and (repaired := _repaired(b"".join(self._head))):
+            self._parser, self._headers, self._needs_repair = self._new_parser(), [], False
+            self._feed(repaired, may_repair=False)
         if not self._in_body and self._received > MAX_HEAD_SIZE:
             self._end(Fail(f"headers of over {MAX_HEAD_SIZE:,} bytes", Reason.TOO_LARGE))
 
@@ -126,7 +128,7 @@ class Connection(asyncio.Protocol):
         if status < 200:
             self._headers = []
             return
-        self._in_body = True
+        self._in_body, self._head = True, []
         receiver = self._receiver
         receiver.status, receiver.headers = status, self._headers
         receiver.fields = dict(self._headers)
@@ -141,6 +143,18 @@ class Connection(asyncio.Protocol):
         if self._in_body:
             self._end(None)
             self._is_clean = self._parser.should_keep_alive()
+
+    def _feed(self, data: bytes, *, may_repair: bool) -> None:
+        try:
+            self._parser.feed_data(data)
+        except httptools.HttpParserCallbackError as error:
+            self._end(error.__context__ or error)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+            if may_repair and not self._in_body and self._head[0].startswith(b"HTTP/"):
+                self._needs_repair = True
+                return
+            reason = Reason.BAD_BODY if self._in_body else Reason.CONNECTION
+            self._end(Retry(f"the reply is not valid HTTP: {error}", reason))
 
     def _has_framing(self) -> bool:
         """Without a length or chunks, the end of the connection is the end of the body."""
@@ -173,6 +187,21 @@ class Connection(asyncio.Protocol):
             lenient_spaces_after_chunk_size=True,
         )
         return parser
+
+
+def _repaired(reply: bytes) -> bytes | None:
+    """Without the header lines that browsers skip and llhttp refuses. None until all are here."""
+    end = re.search(rb"\r?\n\r?\n", reply)
+    if end is None:
+        return None
+    status_line, *lines = reply[: end.start()].splitlines()
+    kept: dict[bytes | int, bytes] = {}
+    for position, line in enumerate(lines):
+        name, colon, value = line.partition(b":")
+        if colon and re.fullmatch(rb"[\w-]+", name := name.rstrip()):
+            is_length = name.lower() == b"content-length"
+            kept[value.strip() if is_length else position] = name + colon + value
+    return b"\r\n".join([status_line, *kept.values(), b"", reply[end.end() :]])
 
 
 _NOBODY = Receiver()

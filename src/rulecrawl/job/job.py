@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,12 @@ import msgspec
 from msgspec.structs import replace
 
 from rulecrawl.document.markup import encoding_named
+from rulecrawl.job.dollar import as_field_map
 from rulecrawl.job.missions import MissionTemplate
 from rulecrawl.job.reading import read_data
 from rulecrawl.job.scope import Scope
 from rulecrawl.job.secrets import REFERENCE, Secrets
-from rulecrawl.job.spec import JobSpec, PageSpec, StartSpec, listed, placed
+from rulecrawl.job.spec import FieldSpec, JobSpec, PageSpec, StartSpec, listed, placed
 from rulecrawl.job.templates import Names, Template, as_text
 from rulecrawl.job.validation import validate
 from rulecrawl.model import urls
@@ -200,7 +202,17 @@ class Job:
                     continue
                 if follow.page == page_name or (follow.page is None and may_match):
                     names += listed(follow.carry)
-        return list(dict.fromkeys(names))
+        return [name for name in dict.fromkeys(names) if name in self._field_names]
+
+    @cached_property
+    def _field_names(self) -> set[str]:
+        names: set[str] = set()
+        pending = [page.fields for page in self.pages.values()]
+        while pending:
+            fields = as_field_map(pending.pop(), "fields")
+            names.update(fields)
+            pending += [f.fields for f in fields.values() if isinstance(f, FieldSpec) and f.fields]
+        return names
 
 
 def _override(defaults: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,56 @@
+import codecs
+import re
+
+import pytest
+
+from rulecrawl.document import markup
+from tests.support.site import Reply
+
+TEXT = "朱镕基在北京"
+HTML = f"<h1>{TEXT}</h1>"
+
+
+def meta(label):
+    return f"<meta charset={label}>".encode()
+
+
+@pytest.mark.parametrize(
+    ("body", "label", "fetch"),
+    [
+        pytest.param(codecs.BOM_UTF8 + HTML.encode(), "gbk", {"encoding": "big5"}, id="bom first"),
+        pytest.param(HTML.encode("utf-16"), "gbk", {}, id="utf-16 bom"),
+        pytest.param(HTML.encode("gbk"), "utf-8", {"encoding": "gbk"}, id="job over header"),
+        pytest.param(meta("big5") + HTML.encode("gbk"), "gbk", {}, id="header over meta"),
+        pytest.param(meta("gbk") + HTML.encode("gbk"), None, {}, id="meta"),
+        pytest.param(HTML.encode("gbk"), "gb2312", {}, id="gb2312 means gbk"),
+        pytest.param(meta("gbk") + HTML.encode("gbk"), "utf-88", {}, id="unknown label"),
+        pytest.param(b"<p>" + b"a " * 10_000 + HTML.encode("gbk"), None, {}, id="late gbk"),
+        pytest.param(HTML.encode(), None, {}, id="undeclared utf-8"),
+    ],
+)
+def test_chinese_is_read_right(serve, crawl, body, label, fetch):
+    site = serve({"/": Reply(body, type=f"text/html; charset={label}" if label else "text/html")})
+    result = crawl(site.url, fetch=fetch)
+    assert result.titles == [TEXT]
+    assert not [rule for problem, rule in result.problems if problem == "bad_bytes"]
+
+
+@pytest.mark.parametrize("content_type", ["text/html; charset=utf-8", "text/html"])
+def test_one_stray_byte_is_one_reported_replacement(serve, crawl, content_type):
+    site = serve({"/": Reply(f"<h1>{TEXT * 3}".encode() + b"\xff!", type=content_type)})
+    result = crawl(site.url)
+    assert result.titles == [f"{TEXT * 3}\ufffd!"]
+    assert result.problems["bad_bytes", "utf-8"] == 1
+
+
+def test_html5lib_encoding_suite(suites):
+    wrong = []
+    count = 0
+    for path in sorted((suites / "html5lib-encoding").glob("*.dat")):
+        for data, label in re.findall(rb"#data\n(.*?)\n#encoding\n(\S+)", path.read_bytes(), re.S):
+            count += 1
+            found = markup.parse_html(data, detect=False).encoding.lower()
+            if found != markup.encoding_named(label.decode()):
+                wrong.append((data[:70], label, found))
+    assert count > 80
+    assert wrong == []
