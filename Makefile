@@ -9,7 +9,7 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[article,dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[article,render,dev]'
 	touch $@
 
 demo: install
@@ -17,6 +17,7 @@ demo: install
 
 test: install
 	scripts/fetch-doc-sites
+	scripts/fetch-browser
 	$(BIN)/pytest -n 4
 
 lint: install

@@ -25,6 +25,7 @@ def parser() -> argparse.ArgumentParser:
 
     run = command("crawling.run", "crawl, or resume a crawl", "books.yaml -o books.csv")
     retry = command("crawling.retry", "fetch again what failed", "books.yaml -o books.csv")
+    replay = command("crawling.replay", "extract again from the archive", "books.yaml -o books.csv")
     check = command("crawling.check", "validate a job, with no request", "books.yaml")
     extract = command(
         "extracting.extract", "print one document's rows", "books.yaml a.html --explain"
@@ -35,16 +36,16 @@ def parser() -> argparse.ArgumentParser:
     command("extracting.schema", "print the JSON Schema of job files", "> job.schema.json")
     command("crawling.demo", "crawl a small bundled site to a CSV file", "")
 
-    for each in (run, retry, check, status, why, export):
+    for each in (run, retry, replay, check, status, why, export):
         each.add_argument("job", metavar="JOB", help="the job file, YAML or JSON")
-    for each in (run, retry, status, why, export):
+    for each in (run, retry, replay, status, why, export):
         each.add_argument("--dir", help="the crawl folder (default: NAME.crawl beside the job)")
-    for each in (run, retry, export):
+    for each in (run, retry, replay, export):
         each.add_argument("-o", "--output", metavar="TARGET", required=each is export, help=_OUTPUT)
         each.add_argument("--all", action="store_true", help="include rows of pages that are gone")
-    for each in (run, retry, export, extract):
+    for each in (run, retry, replay, export, extract):
         each.add_argument("--table", help="write only this table")
-    for each in (run, retry, check, extract):
+    for each in (run, retry, replay, check, extract):
         each.add_argument(
             "--var",
             type=_assignment,

@@ -1,4 +1,4 @@
-"""The commands that load a job and its hooks: run, retry, check and demo."""
+"""The commands that load a job and its hooks: run, retry, replay, check and demo."""
 
 import asyncio
 import shlex
@@ -8,6 +8,7 @@ import time
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from rulecrawl.cli import INTERRUPTED, summary
 from rulecrawl.cli.progress import show_progress
@@ -33,7 +34,11 @@ def run(options: Namespace) -> int:
 def retry(options: Namespace) -> int:
     crawler = _crawler(options)
     say(f"Fetching {counted(crawler.status().failed, 'failed page')} again")
-    return _crawl(crawler, options, retry=True)
+    return _crawl(crawler, options, mode="retry")
+
+
+def replay(options: Namespace) -> int:
+    return _crawl(_crawler(options), options, mode="replay")
 
 
 def check(options: Namespace) -> int:
@@ -68,7 +73,7 @@ def _crawler(options: Namespace) -> Crawler:
     return Crawler.from_file(options.job, dir=options.dir, vars=dict(options.var))
 
 
-def _crawl(crawler: Crawler, options: Namespace, **how: bool) -> int:
+def _crawl(crawler: Crawler, options: Namespace, **how: Any) -> int:
     target = (
         Target(options.output, options.table, everything=options.all) if options.output else None
     )
@@ -93,7 +98,7 @@ def _crawl(crawler: Crawler, options: Namespace, **how: bool) -> int:
     return report.exit_status
 
 
-async def _watched(crawler: Crawler, target: Target | None, how: dict[str, bool]) -> Report:
+async def _watched(crawler: Crawler, target: Target | None, how: dict[str, Any]) -> Report:
     async def watch() -> None:
         if crawler.opening in _OPENINGS:
             say(_OPENINGS[crawler.opening].format(crawler.dir))

@@ -6,12 +6,16 @@ from shlex import quote
 from textwrap import indent
 
 from rulecrawl.cli.terminal import counted
-from rulecrawl.model.reasons import MEANINGS, Problem, describe_problem
+from rulecrawl.model.reasons import ENDINGS, MEANINGS, Problem, Reason, describe_problem
 from rulecrawl.store.report import Cause, Fate, Report
+
+MOST_SHORTFALLS = 10
 
 
 def counts(report: Report) -> str:
     parts = [counted(report.done, "page"), counted(report.rows, "row"), f"{report.failed:,} failed"]
+    parts += [counted(report.files, "file")] if report.files else []
+    parts += [f"{report.kept:,} not due"] if report.kept else []
     parts += [f"{report.skipped:,} skipped"] if report.skipped else []
     parts += [f"{report.queued:,} queued"] if report.queued else []
     return ", ".join(parts)
@@ -22,6 +26,10 @@ def details(report: Report, job: str, command_line: str) -> Iterator[str]:
     for (page, table), fills in groupby(report.fields, lambda fill: (fill.page, fill.table)):
         rates = ", ".join(f"{fill.field} {_percent(fill.filled, fill.rows)}" for fill in fills)
         yield f"Fields of {page}{f' (table {table})' * (table != page)}: {rates}"
+    for chain in report.chains:
+        how = f"ended ({chain.ending}): {ENDINGS[chain.ending]}" if chain.ending else "not ended"
+        size = f"{counted(chain.count, 'chain')} of {counted(chain.pages, 'page')}"
+        yield f"Pagination of {chain.page}: {size}, {how}, such as {chain.url}"
     yield from _causes("Skipped", report.skips)
     yield from _causes("Failed", report.failures)
 
@@ -41,8 +49,20 @@ def details(report: Report, job: str, command_line: str) -> Iterator[str]:
             yield f"{finding.page}: {words} of {pages:,}, such as {finding.url}"
         else:
             yield f"{finding.page}: {words} of {pages:,}. {try_explain(finding.page, finding.url)}"
-    if report.failed:
-        yield f"To fetch the failed pages again: rulecrawl retry {command_line}"
+    for short in report.shortfalls[:MOST_SHORTFALLS]:
+        yield f"Short of its total: got {short.got:,} of {short.total:,} from {short.url}"
+    if len(report.shortfalls) > MOST_SHORTFALLS:
+        yield f"{len(report.shortfalls) - MOST_SHORTFALLS:,} more listings fell short of theirs."
+    for before, now in ((collapse.before, collapse.now) for collapse in report.collapses):
+        what = f"{now.page} pages gave no {now.table} rows, and had given {before.rows:,}"
+        if now.rows:
+            was, now_is = _percent(before.filled, before.rows), _percent(now.filled, now.rows)
+            what = f"the fill rate of {now.page}.{now.field} collapsed from {was} to {now_is}"
+        yield f"WARNING: {what}. This pass is incomplete, and the earlier rows are kept."
+    if report.collapses:
+        yield "If the site has changed, edit the rules and use replay. To accept it, use --fresh."
+    if report.failed or any(skip.reason is Reason.NOT_ARCHIVED for skip in report.skips):
+        yield f"To fetch what is missing: rulecrawl retry {command_line}"
     if report.exit_status == 1 and report.finished and not report.failed:
         yield "No rows were found." if report.done else "No page could be read."
 
@@ -55,6 +75,8 @@ def story(fate: Fate, current_pass: int) -> Iterator[str]:
         yield f"  redirected to {fate.redirected_to}"
     if fate.state == "done":
         yield f"  done: status {fate.status}, {counted(fate.rows, 'row')}"
+    elif fate.state == "kept":
+        yield f"  not due again yet, so kept with {counted(fate.rows, 'row')}"
     elif fate.reason:
         yield f"  {fate.state}: {fate.reason} ({MEANINGS[fate.reason]})"
     elif fate.state != "redirected":

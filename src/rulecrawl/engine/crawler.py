@@ -1,17 +1,18 @@
 """The Crawler: a job, its hooks and its crawl folder."""
 
-import asyncio
 import os
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import aclosing, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from rulecrawl.engine import passes
-from rulecrawl.engine.hooks import Handler, Hooks, MissionHook, checked, register
+from rulecrawl.engine.hooks import Handler, Hooks, MissionHook, ProxyHook, checked, register
 from rulecrawl.engine.loops import run_to_end
 from rulecrawl.engine.owner import Owner, Progress
+from rulecrawl.engine.passes import Mode
+from rulecrawl.engine.streaming import streamed
 from rulecrawl.export.targets import Target, choose_tables
 from rulecrawl.job.job import Job, mistakes_in
 from rulecrawl.job.secrets import literal
@@ -24,7 +25,9 @@ from rulecrawl.store.store import Store
 
 H = TypeVar("H", bound=Handler)
 M = TypeVar("M", bound=MissionHook)
+P = TypeVar("P", bound=ProxyHook)
 PathLike = str | os.PathLike[str]
+Output = PathLike | Target | None
 Start = str | Mission | Mapping[str, Any]
 
 
@@ -69,7 +72,7 @@ class Crawler:
         self.job = job
         self._folder = None if folder is None else Path(folder)
         self._hooks = Hooks()
-        self._starts = [mission for mission, _ in job.starts]
+        self._starts: list[Mission] = []
         self._inbox: deque[Mission] = deque()
         self._owner: Owner | None = None
         self._rules: Rules | None = None
@@ -117,6 +120,11 @@ class Crawler:
 
         return decorate
 
+    def proxies(self, provider: P) -> P:
+        """Decorate a function that gives proxy URLs. It is asked whenever none is healthy."""
+        register(self._hooks.proxies, provider)
+        return provider
+
     def add(self, *missions: str | Mission) -> None:
         """Queue start missions, before a run or during one, from any thread."""
         for given in missions:
@@ -141,24 +149,22 @@ class Crawler:
         """Raises JobError for any mistake in the job."""
         rules = Rules(self.job, self._hooks.pages)
         with mistakes_in(self.job.path):
-            if not self._starts:
+            if not self._starts and not self.job.starts:
                 raise JobError("start", "give at least one URL")
             for mission in self._starts:
                 if mission.page and mission.page not in rules.types:
                     raise JobError("start", unknown("page type", mission.page, rules.types))
         return rules
 
-    def run(
-        self, output: PathLike | Target | None = None, *, fresh: bool = False, retry: bool = False
-    ) -> Report:
-        """Crawl, or resume. With `retry`, only what failed in the last pass is fetched again."""
-        return run_to_end(self.arun(output, fresh=fresh, retry=retry))
+    def run(self, output: Output = None, *, fresh: bool = False, mode: Mode = "run") -> Report:
+        """Crawl, or resume. "retry" fetches only what failed, and "replay" reads the archive."""
+        return run_to_end(self.arun(output, fresh=fresh, mode=mode))
 
     async def arun(
-        self, output: PathLike | Target | None = None, *, fresh: bool = False, retry: bool = False
+        self, output: Output = None, *, fresh: bool = False, mode: Mode = "run"
     ) -> Report:
         target = output if output is None or isinstance(output, Target) else Target(output)
-        with self._running(fresh, retry, target) as (owner, store):
+        with self._running(fresh, mode, target) as (owner, store):
             await owner.run()
             while self._inbox:
                 await owner.run()
@@ -170,41 +176,11 @@ class Crawler:
             return result
 
     async def __aiter__(self) -> AsyncIterator[dict[str, Any]]:
-        """Records as they are committed. Those with a key come last, once they are whole."""
-        with self._running(False, False, None) as (owner, store):
-            turns = deque(store.rows.turns_of_pass())
-            news = asyncio.Event()
-
-            def committed(new_turns: list[int]) -> None:
-                turns.extend(new_turns)
-                news.set()
-
-            owner.on_commit = committed
-            crawl = None
-            try:
-                while crawl is None or turns or self._inbox or not crawl.done():
-                    if crawl is None or (crawl.done() and self._inbox):
-                        if crawl is not None:
-                            crawl.result()
-                        crawl = asyncio.create_task(owner.run())
-                        crawl.add_done_callback(lambda _: news.set())
-                    if not turns:
-                        await news.wait()
-                        news.clear()
-                        continue
-                    for table, row in store.rows.of_turn(turns.popleft()):
-                        if table not in store.meta.keyed:
-                            yield row
-            finally:
-                if crawl is not None and crawl.cancel():
-                    with suppress(asyncio.CancelledError):
-                        await crawl
-            crawl.result()
-            passes.conclude(store)
-            for table in store.meta.keyed:
-                for record in store.rows.records(table) if table in store.meta.columns else ():
+        """Records as they are committed. Those with a key or a file come last, once whole."""
+        with self._running(False, "run", None) as (owner, store):
+            async with aclosing(streamed(owner, store, self._inbox)) as records:
+                async for record in records:
                     yield record
-            passes.close_pass(store)
 
     def progress(self) -> Progress | None:
         """Counts so far, while a run lasts."""
@@ -226,23 +202,25 @@ class Crawler:
 
     @contextmanager
     def _running(
-        self, fresh: bool, retry: bool, target: Target | None
+        self, fresh: bool, mode: Mode, target: Target | None
     ) -> Iterator[tuple[Owner, Store]]:
         rules = self.check()
+        if mode not in get_args(Mode):
+            raise UsageError(unknown("mode", mode, get_args(Mode)))
         with mistakes_in(self.job.path):
-            self.job.secrets.require()
+            if mode != "replay":
+                self.job.secrets.require()
         if target and target.table and not self._hooks.pages:
             choose_tables(rules.tables, target.table)
-        with Store.own(self.dir, fresh=fresh) as store:
-            self.opening = passes.open_pass(self.job, rules, store, retry=retry)
+        with Store.own(self.dir, fresh=fresh) as store, mistakes_in(self.job.path):
+            self.opening = passes.open_pass(self.job, rules, store, mode)
             self._owner = owner = Owner(self.job, rules, self._hooks, store, self._inbox)
             self._rules = rules
             self._inbox.extendleft(reversed(self._starts))
             if self.opening in (passes.Opening.AGAIN, passes.Opening.EDITED):
                 owner.cookies.end_session()
             try:
-                with mistakes_in(self.job.path):
-                    yield owner, store
+                yield owner, store
             finally:
                 self._owner = self._rules = None
                 self._inbox.clear()

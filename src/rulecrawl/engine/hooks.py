@@ -17,6 +17,7 @@ from rulecrawl.model.reasons import Skip
 
 Handler = Callable[[Page], Any]
 MissionHook = Callable[[Mission], Any]
+ProxyHook = Callable[[], Any]
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Hooks:
     pages: dict[str, list[Handler]] = field(default_factory=dict)
     before_fetch: list[MissionHook] = field(default_factory=list)
     on_status: dict[int, list[Handler]] = field(default_factory=dict)
+    proxies: list[ProxyHook] = field(default_factory=list)
 
     def adopt(self, other: "Hooks") -> None:
         for name, handlers in other.pages.items():
@@ -31,6 +33,15 @@ class Hooks:
         for status, handlers in other.on_status.items():
             self.on_status.setdefault(status, []).extend(handlers)
         self.before_fetch += other.before_fetch
+        self.proxies += other.proxies
+
+    async def provide_proxies(self) -> list[str]:
+        provided: list[str] = []
+        for hook in self.proxies:
+            result = hook()
+            result = await result if inspect.isawaitable(result) else result
+            provided += [result] if isinstance(result, str) else result or ()
+        return provided
 
     async def prepared(self, mission: Mission) -> Mission:
         """The mission as the before_fetch hooks leave it. They work on a copy."""

@@ -3,16 +3,21 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Coroutine
+from typing import Any, NamedTuple
 
+from rulecrawl.engine.courier import Courier
+from rulecrawl.engine.feeder import Feeder
 from rulecrawl.engine.hooks import Hooks
+from rulecrawl.engine.login import log_in
+from rulecrawl.engine.reader import Reader
 from rulecrawl.engine.worker import Worker
+from rulecrawl.fetch.client import Fetcher
 from rulecrawl.fetch.cookies import CookieJar
 from rulecrawl.frontier.frontier import Frontier
 from rulecrawl.job.job import Job
 from rulecrawl.model.mission import Mission
-from rulecrawl.model.outcome import AnyOutcome, Done, Lease
+from rulecrawl.model.outcome import AnyOutcome, Done, Failed, Lease
 from rulecrawl.rules.ruleset import Rules
 from rulecrawl.store.store import Store
 
@@ -37,33 +42,35 @@ class Owner:
     ) -> None:
         self._job = job
         self._rules = rules
-        self._hooks = hooks
         self._store = store
         self._inbox = inbox
         self._loop = asyncio.get_running_loop()
         # Wall time, because waits are stored, but never stepping while the run lasts.
         self._epoch = time.time() - time.monotonic()
-        self._frontier = Frontier(job, store, self._now())
+        self._frontier = frontier = Frontier(job, store, self._now())
+        self._feeder = Feeder(job, rules, frontier, store.meta)
         self.cookies = CookieJar(store.cookies())
+        fetcher = Fetcher(job, hooks.provide_proxies if hooks.proxies else None)
+        self._courier = Courier(job, fetcher, self._ask_permit, self._report)
+        reader = Reader(job, rules, frontier.intake.known)
+        self._worker = Worker(job, rules, hooks, reader, fetcher, self._courier, store.files.folder)
+
         self._outcomes: list[AnyOutcome] = []
-        self._visits: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
         self._wakeup = asyncio.Event()
-        self._stopping = False
+        self._is_stopping = self._is_logging_in = False
         self._crash: BaseException | None = None
         self._commit_at: float | None = None
         self._alarm: asyncio.TimerHandle | None = None
         self._alarm_at: float | None = None
-        self._rows = sum(tally.total for tally in store.tallies.all() if tally.kind == "rows")
-        self._uncommitted_turns: list[int] = []
         # Told the turns whose rows have just been committed.
         self.on_commit: Callable[[list[int]], None] | None = None
 
     async def run(self) -> None:
         """Crawl until nothing is queued. If cancelled, commit what has finished."""
-        worker = Worker(self._job, self._rules, self._hooks, self._frontier.intake.known)
-        self._stopping = False
+        self._is_stopping = False
         try:
-            while self._step(worker):
+            while self._step():
                 await self._wakeup.wait()
         except asyncio.CancelledError:
             if self._crash is None:
@@ -71,12 +78,12 @@ class Owner:
                 self._commit()
             raise
         finally:
-            self._stopping = True
+            self._is_stopping = True
             self._set_alarm(None, 0.0)
-            for visit in self._visits:
-                visit.cancel()
-            await asyncio.gather(*self._visits, return_exceptions=True)
-            worker.fetcher.close()
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await self._worker.close()
         self._commit()
 
     def wake(self) -> None:
@@ -84,18 +91,12 @@ class Owner:
         self._loop.call_soon_threadsafe(self._wakeup.set)
 
     def progress(self) -> Progress:
-        frontier = self._frontier
-        return Progress(
-            frontier.done,
-            frontier.intake.queued,
-            len(frontier.claims),
-            frontier.failed,
-            self._rows,
-            len(frontier.hosts),
-            frontier.hosts.paused(self._now()),
-        )
+        frontier, ledger = self._frontier, self._frontier.ledger
+        queue = frontier.intake.queued, len(frontier.claims)
+        hosts = len(frontier.hosts), frontier.hosts.paused(self._now())
+        return Progress(ledger.done, *queue, ledger.failed, ledger.rows, *hosts)
 
-    def _step(self, worker: Worker) -> bool:
+    def _step(self) -> bool:
         """Says whether there is more to do."""
         self._wakeup.clear()
         if self._crash is not None:
@@ -105,53 +106,102 @@ class Owner:
         if self._inbox:
             arrived = [self._inbox.popleft() for _ in range(len(self._inbox))]
             frontier.intake.start([self._rules.start(mission) for mission in arrived])
+        self._feeder.feed()
         if self._commit_at is not None and now >= self._commit_at:
             self._commit()
 
         now = self._now()
-        room = self._job.spec.fetch.concurrency - len(frontier.claims)
+        room = (
+            0 if self._awaits_login() else self._job.spec.fetch.concurrency - len(frontier.claims)
+        )
         leases = frontier.claim(now, room)
         for lease in leases:
             lease.cookies = self.cookies.header(lease.route, now)
-            self._visits.add(self._loop.create_task(self._visit(worker, lease)))
+            self._spawn(self._visit(lease))
+        has_room = len(leases) < room
+        next_time = frontier.next_time(now, errands_only=not has_room)
+        is_idle = next_time is None and not frontier.claims and not self._is_logging_in
+        if self._feeder.feed(is_idle=is_idle, has_room=has_room) or (
+            is_idle and frontier.begin_next_phase()
+        ):
+            self._loop.call_soon(self._wakeup.set)
+            self._commit_at = now if is_idle else self._commit_at
+        elif is_idle:
+            return False
         if self._commit_at is None and self._store.has_changes():
             self._commit_at = now + COMMIT_INTERVAL
-
-        next_time = frontier.next_time(now) if len(leases) < room else None
-        if next_time is None and not frontier.claims:
-            return False
         self._set_alarm(min(filter(None, (next_time, self._commit_at)), default=None), now)
         return True
 
-    async def _visit(self, worker: Worker, lease: Lease) -> None:
+    def _awaits_login(self) -> bool:
+        frontier, login = self._frontier, self._rules.login
+        is_needed = frontier.ledger.sessions.needs_login and not self._store.meta.replaying
+        if login and is_needed and frontier.intake.queued and not self._is_logging_in:
+            self._is_logging_in = True
+            # With the old session's cookies, the site might not show its login form.
+            self.cookies.forget(login.mission.url)
+            self._spawn(self._log_in())
+        return self._is_logging_in
+
+    async def _log_in(self) -> None:
+        assert self._rules.login is not None
         try:
-            outcome = await worker.visit(lease)
+            await log_in(self._job, self._rules.login, self._courier)
+            self._frontier.ledger.sessions.logged_in()
+            self._is_logging_in = False
+        except BaseException as error:
+            self._stop_for(error)
+        self._finish_task()
+
+    async def _visit(self, lease: Lease) -> None:
+        try:
+            outcome = await self._worker.visit(lease)
             self._outcomes.append(outcome)
             if isinstance(outcome, Done) and len(outcome.missions) > MANY_LINKS:
                 self._settle(self._now())
         except BaseException as error:
-            # A full disk, or a hook's sys.exit, stops the run. The mission stays queued.
-            if not (self._stopping and isinstance(error, asyncio.CancelledError)):
-                self._crash = self._crash or error
-        self._visits.discard(asyncio.current_task())
+            self._stop_for(error)
+        self._finish_task()
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.add(self._loop.create_task(work))
+
+    def _finish_task(self) -> None:
+        self._tasks.discard(asyncio.current_task())
+        self._wakeup.set()
+
+    def _stop_for(self, error: BaseException) -> None:
+        """A full disk, a failed login or a hook's sys.exit ends the run. Missions stay queued."""
+        if not (self._is_stopping and isinstance(error, asyncio.CancelledError)):
+            self._crash = self._crash or error
+
+    def _ask_permit(self, url: str, grant: Callable[[Lease | Failed], None]) -> None:
+        def with_cookies(permit: Lease | Failed) -> None:
+            if isinstance(permit, Lease):
+                permit.cookies = self.cookies.header(url, self._now())
+            grant(permit)
+
+        self._frontier.ask_permit(url, with_cookies)
+        self._wakeup.set()
+
+    def _report(self, outcome: AnyOutcome) -> None:
+        self._outcomes.append(outcome)
         self._wakeup.set()
 
     def _settle(self, now: float) -> None:
         outcomes, self._outcomes = self._outcomes, []
         for outcome in outcomes:
-            if outcome.cookies and (claim := self._frontier.claims.get(outcome.token)):
+            claim = self._frontier.claims.get(outcome.token) if outcome.cookies else None
+            if claim and not claim.is_answered:
                 self.cookies.receive(claim.lease.route, outcome.cookies, now)
-            turn = self._frontier.settle(outcome, now)
-            if turn is not None and isinstance(outcome, Done):
-                self._uncommitted_turns.append(turn)
-                for batch in outcome.batches:
-                    self._rows += len(batch.rows)
+            self._frontier.settle(outcome, now)
 
     def _commit(self) -> None:
         self._store.save_cookies(self.cookies.take_changes())
         self._store.commit()
         self._commit_at = None
-        turns, self._uncommitted_turns = self._uncommitted_turns, []
+        ledger = self._frontier.ledger
+        turns, ledger.turns = ledger.turns, []
         if self.on_commit:
             self.on_commit(turns)
 

@@ -157,6 +157,10 @@ class Page(Part):
         """A mission for a link on this page. `options` are those of Mission."""
         return None if href is None else Mission(href, **options)
 
+    def download(self, href: str | None) -> str | None:
+        """Ask for a file. Put the result in a row, where it will read as the file's path."""
+        return None if href is None else self._reading.download(href)
+
     def retry(self, why: str = "") -> NoReturn:
         raise Retry(why or f"status {self.status}")
 

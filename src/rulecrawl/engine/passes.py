@@ -1,14 +1,22 @@
 """Whether a run resumes the last pass or begins another, and what the end of a pass settles."""
 
+import time
 from enum import StrEnum
+from hashlib import blake2b
+from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from rulecrawl.job.job import Job
-from rulecrawl.model.errors import UsageError
+from rulecrawl.model.errors import StoreError, UsageError
+from rulecrawl.rules.pages import PageType
 from rulecrawl.rules.ruleset import Rules
+from rulecrawl.store.fills import ENOUGH_ROWS
 from rulecrawl.store.report import Report, report
-from rulecrawl.store.store import Store
+from rulecrawl.store.store import Edition, Store
+
+Mode = Literal["run", "retry", "replay"]
 
 
 class Opening(StrEnum):
@@ -17,44 +25,45 @@ class Opening(StrEnum):
     AGAIN = "again"
     EDITED = "edited"
     RETRY = "retry"
+    REPLAY = "replay"
 
 
-def open_pass(job: Job, rules: Rules, store: Store, *, retry: bool) -> Opening:
+def open_pass(job: Job, rules: Rules, store: Store, mode: Mode) -> Opening:
     meta = store.meta
     variables = msgspec.json.decode(msgspec.json.encode(job.vars))
-    if meta.pass_number and (changed := _changed_vars(meta.vars, variables)):
+    changed = [name for name, value in variables.items() if meta.vars.get(name, value) != value]
+    if changed:
         raise UsageError(
             f"{store.folder} was crawled with another value for {', '.join(changed)}. Choose "
             "another folder with --dir, or discard that crawl with --fresh."
         )
-    opening = _opening(job, store, retry)
-    if opening is Opening.RETRY:
-        store.missions.requeue_failed()
+    spec = job.spec
+    starts = [start.fingerprint() for start in job.starts]
+    fingerprint = _digest([starts, spec.pages, spec.scope, spec.max_depth, job.encoding])
+    opening = _opening(job, store, mode, is_edited=meta.fingerprint != fingerprint)
     if opening in (Opening.RESUMED, Opening.RETRY):
+        if opening is Opening.RETRY:
+            meta.replaying = False
+            store.missions.requeue_failed()
         store.missions.unpark()
         meta.closed = False
     else:
-        store.begin_pass()
-    if opening in (Opening.FIRST, Opening.EDITED):
-        # Rows from other rules must not stand beside the new ones.
-        meta.live_since = meta.pass_number
-        meta.columns = {name: list(t.columns) for name, t in rules.tables.items() if t.columns}
-    meta.fingerprint, meta.vars = job.fingerprint(), variables
-    meta.keyed = [name for name, table in rules.tables.items() if table.key]
-    meta.fields = {
-        name: tables
-        for name, page in rules.types.items()
-        if (tables := {table.name: table.columns for table in page.tables if table.columns})
-    }
+        _begin(job, rules, store, replaying=opening is Opening.REPLAY)
+    meta.fingerprint, meta.vars = fingerprint, variables
+    store.use_files(None if spec.files is None else job.home / spec.files)
     return opening
 
 
 def conclude(store: Store) -> Report:
     """After a complete pass, the rows of pages that it did not reach leave the exports."""
     result = report(store)
-    if result.complete and store.meta.live_since != store.meta.pass_number:
-        store.meta.live_since = store.meta.pass_number
-        result = report(store)
+    if store.meta.pass_number > 1:
+        for page in {collapse.now.page for collapse in result.collapses}:
+            store.rows.restore(page)
+        store.rows.forget_replaced()
+        if result.complete:
+            store.meta.live_since = store.meta.pass_number
+        result = replace(result, tables=store.rows.counts())
     store.commit()
     return result
 
@@ -65,13 +74,21 @@ def close_pass(store: Store) -> None:
     store.commit()
 
 
-def _opening(job: Job, store: Store, retry: bool) -> Opening:
+def _opening(job: Job, store: Store, mode: Mode, *, is_edited: bool) -> Opening:
     meta = store.meta
+    if mode == "replay":
+        if store.archive.is_empty():
+            raise StoreError(f'{store.folder} has no archive. Crawl with "archive: true" first.')
+        if not (meta.closed or meta.replaying or is_edited):
+            raise StoreError(f"The crawl in {store.folder} is not finished. Resume it with run.")
+        return Opening.REPLAY
     if not meta.pass_number:
         return Opening.FIRST
-    if meta.fingerprint != job.fingerprint():
+    if is_edited:
         return Opening.EDITED
-    if retry:
+    if meta.replaying and not (mode == "retry" and meta.closed):
+        return Opening.AGAIN
+    if mode == "retry":
         return Opening.RETRY
     if not meta.closed:
         return Opening.RESUMED
@@ -80,5 +97,76 @@ def _opening(job: Job, store: Store, retry: bool) -> Opening:
     return Opening.RESUMED if has_budget and store.missions.unpark() else Opening.AGAIN
 
 
-def _changed_vars(before: dict[str, object], now: dict[str, object]) -> list[str]:
-    return [name for name, value in now.items() if before.get(name, value) != value]
+def _begin(job: Job, rules: Rules, store: Store, *, replaying: bool) -> None:
+    meta = store.meta
+    if meta.pass_number:
+        _raise_baseline(store)
+    store.begin_pass()
+    meta.replaying = replaying
+    _note_editions(job, rules, store)
+    meta.keyed = [name for name, table in rules.tables.items() if table.key]
+    meta.fields = {
+        name: tables
+        for name, page in rules.types.items()
+        if (tables := {table.name: table.columns for table in page.tables if table.columns})
+    }
+    meta.fresh_since = {name: max(0.0, time.time() - age) for name, age in job.max_ages.items()}
+    for name, since in meta.fresh_since.items() if meta.pass_number > 1 else ():
+        page = rules.types[name]
+        if not (page.spec.follow or page.spec.paginate or name in rules.handled):
+            store.missions.keep_fresh(name, since, meta.editions[name].since)
+            store.rows.keep(name)
+        store.missions.reread_fresh(name, since)
+
+
+def _raise_baseline(store: Store) -> None:
+    """Fill rates are judged against the latest pass in which they had not collapsed."""
+    last = report(store)
+    collapsed = {collapse.now.page for collapse in last.collapses}
+    for page in collapsed:
+        store.rows.restore(page)
+    store.rows.forget_replaced()
+    sound = [f for f in last.fields if f.rows >= ENOUGH_ROWS and f.page not in collapsed]
+    renewed = {(fill.page, fill.table) for fill in sound}
+    kept = [fill for fill in store.meta.baseline if (fill.page, fill.table) not in renewed]
+    store.meta.baseline = kept + sound
+
+
+def _note_editions(job: Job, rules: Rules, store: Store) -> None:
+    """Rows that other rules gave must not stand beside the new ones."""
+    meta = store.meta
+    digests = {name: _edition(page, job, rules) for name, page in rules.types.items()}
+    edited = {name for name, old in meta.editions.items() if digests.get(name) != old.digest}
+    for name in edited:
+        store.rows.retire_all(name)
+        del meta.editions[name]
+    for name, digest in digests.items():
+        meta.editions.setdefault(name, Edition(digest, meta.pass_number))
+    meta.baseline = [fill for fill in meta.baseline if fill.page not in edited]
+
+    # Columns that handlers made stay, for as long as their rows do.
+    from_rules = {
+        (table, name)
+        for fields in meta.fields.values()
+        for table in fields
+        for name in fields[table]
+    }
+    old_columns = meta.columns
+    meta.columns = {name: list(t.columns) for name, t in rules.tables.items() if t.columns}
+    for table, columns in old_columns.items():
+        made = tuple(name for name in columns if (table, name) not in from_rules)
+        if made and (not edited or store.rows.has_any(table)):
+            store.rows.declare(table, made)
+
+
+def _edition(page: PageType, job: Job, rules: Rules) -> str:
+    """Changes with anything that decides the rows of one page type."""
+    spec = page.spec
+    own = [spec.format, spec.sheet, spec.each, spec.fields, spec.table, spec.render, job.encoding]
+    keys = [rules.key_of(table.name) for table in page.tables]
+    carriers = [p for p in job.pages.values() if p.follow] if job.carried_into(page.name) else []
+    return _digest([own, keys, [[p.each, p.fields, p.follow] for p in carriers]])
+
+
+def _digest(value: Any) -> str:
+    return blake2b(msgspec.json.encode(value), digest_size=16).hexdigest()

@@ -10,9 +10,15 @@ from rulecrawl.model.reasons import MEANINGS
 from rulecrawl.model.response import Response
 
 
-def fetch_one(url: str, job: Job) -> Response:
-    settings = {"fetch": msgspec.to_builtins(job.spec.fetch), "vars": job.vars}
-    crawler = Crawler.of_job(Job({"start": [], "pages": {"page": {}}, **settings}, job.path))
+def fetch_one(url: str, job: Job, page_name: str | None = None) -> Response:
+    page_type = job.pages.get(page_name or next(iter(job.pages), ""))
+    render = msgspec.to_builtins(page_type.render) if page_type else False
+    settings = {"fetch": msgspec.to_builtins(job.spec.fetch), "vars": job.vars, "archive": False}
+    if job.spec.login:
+        settings["login"] = msgspec.to_builtins(job.spec.login)
+    crawler = Crawler.of_job(
+        Job({"start": [], "pages": {"page": {"render": render}}, **settings}, job.path)
+    )
     crawler.add(url)
     if job.starts:
         # The job's credentials stay with the job's own origins.

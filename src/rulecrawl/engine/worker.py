@@ -1,66 +1,104 @@
-"""Turns a lease into an outcome. A worker keeps nothing that the crawl depends on."""
+"""The life of one page: from a lease to an outcome. A worker keeps nothing that a crawl needs."""
 
 import traceback
-from collections.abc import Mapping
-from typing import Any
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec.structs import replace
 
 from rulecrawl.document import markup
-from rulecrawl.document.document import Document, is_media
-from rulecrawl.engine.hooks import Handler, Hooks, checked, results
-from rulecrawl.engine.page import Page, Row
-from rulecrawl.fetch import answers
+from rulecrawl.document.document import is_media
+from rulecrawl.engine.courier import Courier
+from rulecrawl.engine.hooks import Hooks
+from rulecrawl.engine.reader import Reader
+from rulecrawl.fetch import answers, archive
 from rulecrawl.fetch.client import MAX_ROBOTS_SIZE, Fetcher
 from rulecrawl.job.job import Job
 from rulecrawl.model import urls
-from rulecrawl.model.errors import DocumentError, UsageError, WrongFormat, unknown
+from rulecrawl.model.errors import DocumentError, Halt, WrongFormat, unknown
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import (
     AnyOutcome,
-    Done,
+    Downloaded,
+    Expired,
     Failed,
+    File,
     Lease,
     Redirected,
     Rerouted,
     RobotsRead,
     Skipped,
 )
-from rulecrawl.model.reasons import Fail, Problem, Reason, Retry, Skip, Verdict
+from rulecrawl.model.reasons import Fail, Reason, Retry, Skip, Verdict
 from rulecrawl.model.response import Response
-from rulecrawl.rules.batches import batch
-from rulecrawl.rules.links import Links, finished, refusal
+from rulecrawl.rules import forms
 from rulecrawl.rules.pages import PageType
 from rulecrawl.rules.reading import Reading
 from rulecrawl.rules.ruleset import Rules
 
+if TYPE_CHECKING:
+    from rulecrawl.engine.rendering import Renderer
+    from rulecrawl.fetch.download import Downloader
+
+_WANTS_JSON = {"Accept": "application/json, text/plain, */*"}
+
 
 class Worker:
-    """`known` holds tags that the owner already has, so that their links need not be sent."""
-
-    def __init__(self, job: Job, rules: Rules, hooks: Hooks, known: Mapping[str, int]) -> None:
+    def __init__(
+        self,
+        job: Job,
+        rules: Rules,
+        hooks: Hooks,
+        reader: Reader,
+        fetcher: Fetcher,
+        courier: Courier,
+        files: Path,
+    ) -> None:
         self._job = job
         self._rules = rules
         self._hooks = hooks
-        self._known = known
-        self.fetcher = Fetcher(job)
+        self._reader = reader
+        self._fetcher = fetcher
+        self._courier = courier
+        self._files = files
+        self._packer = archive.Packer()
+        self._renderer: Renderer | None = None
+
+    async def close(self) -> None:
+        self._fetcher.close()
+        if self._renderer:
+            await self._renderer.close()
 
     async def visit(self, lease: Lease) -> AnyOutcome:
-        response = None
+        response = page = None
         outcome: AnyOutcome
         try:
-            mission = self.fetcher.requests.revealed(lease.mission)
-            if self._hooks.before_fetch and not lease.for_robots:
+            mission = self._fetcher.requests.revealed(lease.mission)
+            if self._hooks.before_fetch and not (lease.for_robots or lease.offline):
                 mission = await self._hooks.prepared(mission)
                 if elsewhere := self._rerouted(mission, lease):
                     return elsewhere
-            response = await self._fetch(mission, lease)
-            outcome = await self._read(lease, response)
+            if lease.for_robots:
+                response = await self._fetcher.fetch(mission, lease)
+                outcome = self._redirect(lease, response) or _robots(response)
+            elif lease.mission.kind == "file":
+                response, known = await self._fetch_file(mission, lease)
+                outcome = await self._keep_file(lease, response, known)
+            else:
+                response, content = await self._fetch_page(mission, lease)
+                page = self._reader.open(lease, content)
+                outcome = await self._read(page)
+        except Halt:
+            raise
         except Exception as error:
-            outcome = self._ending(error)
+            outcome = self._ending(error, lease)
         outcome.token = lease.token
         if response is not None:
-            outcome.status, outcome.cookies = response.status, response.cookies
-            if response.status == 429 or response.status >= 500:
-                outcome.retry_after = answers.retry_after(response)
+            answers.note_answer(outcome, response)
+        if page and response and self._is_worth_keeping(lease, response, outcome):
+            outcome.copy = self._packer.pack(page.response)
         return outcome
 
     def _rerouted(self, mission: Mission, lease: Lease) -> Rerouted | None:
@@ -69,54 +107,94 @@ class Worker:
         route = self._job.secrets.conceal(Mission(path)).url
         if lease.route.partition("?")[0] in (path, route):
             return None
-        self._job.scope.named_hosts.add(urls.hostname(urls.host(path)))
+        if urls.host(path) != urls.host(lease.mission.url):
+            self._job.scope.named_hosts.add(urls.hostname(urls.host(path)))
         return Rerouted(route, token=lease.token)
 
-    async def _fetch(self, mission: Mission, lease: Lease) -> Response:
-        if lease.for_robots:
-            return await self.fetcher.fetch(mission, lease)
-        page_type = self._page_type(lease.mission)
-        return await self.fetcher.fetch(
-            mission,
-            lease,
-            wants_json=page_type.format == "json",
-            wants_media=not page_type.has_rules and page_type.name in self._hooks.pages,
-        )
+    async def _fetch_page(self, mission: Mission, lease: Lease) -> tuple[Response, Response]:
+        """What the server answered, and what is to be read: after a 304, the archived copy."""
+        copy = None if lease.copy is None else archive.unpack(lease.copy, mission.url)
+        if lease.offline:
+            if copy is None:
+                raise Skip("", Reason.NOT_ARCHIVED)
+            return copy, copy
+        extra, wants_media = None, True
+        if lease.mission.kind == "page":
+            page_type = self._page_type(lease.mission)
+            extra = _WANTS_JSON if page_type.format == "json" else None
+            wants_media = not page_type.has_rules and page_type.name in self._hooks.pages
+            # Scripts may load new data into a page that has not changed.
+            copy = None if page_type.spec.render else copy
+        if copy and copy.status == 200 and mission.method == "GET":
+            extra = {**(extra or {}), **archive.conditions(copy)}
+        response = await self._fetcher.fetch(mission, lease, extra, wants_media=wants_media)
+        if copy and response.status == 304:
+            return response, replace(copy, fetched_at=response.fetched_at)
+        return response, response
 
-    def _page_type(self, mission: Mission) -> PageType:
-        page_type = self._rules.types.get(mission.page or "")
-        if page_type is None:
-            raise Fail(unknown("page type", mission.page or "", self._rules.types))
-        return page_type
-
-    async def _read(self, lease: Lease, response: Response) -> AnyOutcome:
-        status = response.status
-        handlers = None if lease.for_robots else self._hooks.on_status.get(status)
-        if handlers:
-            done = await self._extract(self._reading(lease, response), handlers, with_rules=False)
+    async def _read(self, page: Reading) -> AnyOutcome:
+        lease, response = page.lease, page.response
+        mission, status = lease.mission, response.status
+        if self._has_expired(page):
+            return Expired()
+        if mission.kind == "page" and (handlers := self._hooks.on_status.get(status)):
+            done = await self._reader.read(
+                page, self._page_type(mission), handlers, with_rules=False
+            )
             if not done.batches and not done.missions:
                 raise Skip(f"status {status}")
             return done
-        if (href := answers.location(response)) is not None:
-            hop = answers.next_hop(lease.mission, href, response.url, status, self._job, "utf-8")
-            return Redirected(hop)
-        if lease.for_robots:
-            return _robots(response)
+        if redirected := self._redirect(lease, response):
+            return redirected
         if not 200 <= status < 300:
             raise answers.verdict_on(status)
-
-        page_type = self._page_type(lease.mission)
-        handlers = self._hooks.pages.get(page_type.name, [])
-        page = self._reading(lease, response)
+        if mission.kind == "sitemap":
+            return self._reader.read_sitemap(page)
         if not response.body and is_media(response.content_type):
             raise WrongFormat(f"it is {page.document.media_type}")
-        if refresh := self._refresh(page, page_type):
-            return refresh
-        return await self._extract(page, handlers, with_rules=page_type.has_rules)
 
-    def _reading(self, lease: Lease, response: Response) -> Reading:
-        document = Document(response.body, response.content_type, self._job.encoding)
-        return Reading(lease, response, document, self._job.secrets.mask_url)
+        page_type = self._page_type(mission)
+        if redirected := self._refresh(page, page_type):
+            return redirected
+        if mission.form:
+            return Redirected(self._job.concealed(forms.submit_own(page)))
+        if page_type.spec.render and not lease.offline:
+            if redirected := await self._rendering().render(page, page_type.spec.render):
+                return redirected
+            if self._has_expired(page):
+                return Expired()
+        handlers = self._hooks.pages.get(page_type.name, [])
+        return await self._reader.read(page, page_type, handlers, with_rules=True)
+
+    async def _fetch_file(self, mission: Mission, lease: Lease) -> tuple[Response, File | None]:
+        known = None if lease.copy is None else msgspec.json.decode(lease.copy, type=File)
+        if not lease.offline:
+            return await self._downloader.fetch(mission, lease, known), known
+        if known is None:
+            raise Skip("", Reason.NOT_ARCHIVED)
+        return Response(mission.url, 304), known
+
+    async def _keep_file(self, lease: Lease, response: Response, known: File | None) -> AnyOutcome:
+        if known and response.status == 304:
+            return Downloaded(known)
+        if self._has_expired(self._reader.open(lease, response)):
+            return Expired()
+        if redirected := self._redirect(lease, response):
+            return redirected
+        if response.status not in (200, 206):
+            raise answers.verdict_on(response.status)
+        return Downloaded(await self._downloader.keep(response, lease))
+
+    def _has_expired(self, page: Reading) -> bool:
+        login = self._rules.login
+        return login is not None and not page.lease.offline and login.has_expired(page)
+
+    def _redirect(self, lease: Lease, response: Response) -> Redirected | None:
+        if (href := answers.location(response)) is None:
+            return None
+        return Redirected(
+            answers.next_hop(lease.mission, href, response.url, response.status, self._job)
+        )
 
     def _refresh(self, page: Reading, page_type: PageType) -> Redirected | None:
         if page_type.format != "html" or page.document.media_type != "text/html":
@@ -131,60 +209,33 @@ class Worker:
         hop = answers.next_hop(mission, href, page.base, 303, self._job, page.link_encoding)
         return None if hop.url == mission.url else Redirected(hop)
 
-    async def _extract(self, page: Reading, handlers: list[Handler], *, with_rules: bool) -> Done:
-        page_type = self._page_type(page.lease.mission)
-        links = Links(self._known, page.lease.depth + 1)
-        if with_rules:
-            page_type.open(page)
-            frames = page_type.read(page, links)
-            if page_type.table:
-                page.tables[:0] = [(page_type.table, columns) for columns in frames]
-        for handler in handlers:
-            self._take(await results(handler, Page(page)), page_type, page, links)
-        if bad_bytes := page.document.bad_bytes():
-            page.note(Problem.BAD_BYTES, page.document.encoding, count=bad_bytes)
-        key_of = self._rules.key_of
-        batches = [batch(table, columns, key_of(table), page) for table, columns in page.tables]
-        return Done(
-            [filled for filled in batches if filled.rows],
-            list(links.missions.values()),
-            links.refusals,
-            links.edges if self._job.spec.max_depth is not None else [],
-            list(page.notes.values()),
-        )
+    def _page_type(self, mission: Mission) -> PageType:
+        page_type = self._rules.types.get(mission.page or "")
+        if page_type is None:
+            raise Fail(unknown("page type", mission.page or "", self._rules.types))
+        return page_type
 
-    def _take(self, items: list[Any], page_type: PageType, page: Reading, links: Links) -> None:
-        """Record what a handler yielded."""
-        tables: dict[str, list[Mapping[str, Any]]] = {}
-        for item in items:
-            if isinstance(item, Mission):
-                self._follow(item, page_type, page, links)
-            elif isinstance(item, Row):
-                tables.setdefault(item.table, []).append(item.values)
-            elif isinstance(item, Mapping):
-                row = page.lease.mission.carry | dict(item)
-                tables.setdefault(page_type.table or page_type.name, []).append(row)
-            elif item is not None:
-                raise UsageError(f"a handler yields dicts, Rows and Missions, not {item!r:.80}")
-        for table, rows in tables.items():
-            names = dict.fromkeys(name for row in rows for name in row)
-            page.tables.append((table, {str(n): [row.get(n) for row in rows] for n in names}))
+    def _is_worth_keeping(self, lease: Lease, response: Response, outcome: AnyOutcome) -> bool:
+        """A passing error or a block page must not replace a good copy."""
+        if lease.offline or response.status == 304 or not self._job.archives(lease.mission.page):
+            return False
+        if isinstance(outcome, Failed):
+            return not outcome.retry and response.status < 300
+        return not isinstance(outcome, Expired)
 
-    def _follow(self, mission: Mission, page_type: PageType, page: Reading, links: Links) -> None:
-        try:
-            url = urls.resolve(mission.url, page.base, page.link_encoding)
-        except ValueError as error:
-            links.add(refusal(mission.url, error))
-            return
-        mission = checked(mission, url)
-        if mission.data is not None and mission.encoding == "utf-8":
-            mission.encoding = self._job.encoding or page.link_encoding
-        name = mission.page or self._rules.route(url, page_type.name)
-        if name not in self._rules.types:
-            raise UsageError(unknown("page type", name, self._rules.types))
-        links.add(finished(mission, self._job, name))
+    @cached_property
+    def _downloader(self) -> "Downloader":
+        from rulecrawl.fetch.download import Downloader
 
-    def _ending(self, error: Exception) -> Skipped | Failed:
+        return Downloader(self._fetcher, self._files, self._job.settings.max_file_size)
+
+    def _rendering(self) -> "Renderer":
+        from rulecrawl.engine.rendering import Renderer
+
+        self._renderer = self._renderer or Renderer(self._job, self._courier)
+        return self._renderer
+
+    def _ending(self, error: Exception, lease: Lease) -> Skipped | Failed:
         if isinstance(error, Verdict):
             reason, detail = error.reason, str(error.detail)
         elif isinstance(error, DocumentError):
@@ -193,9 +244,12 @@ class Worker:
         else:
             reason, detail = Reason.HANDLER, "".join(traceback.format_exception(error)).strip()
         detail = self._job.secrets.mask(detail).encode(errors="replace").decode()
+        # In mid-chain, another format is a block page far more often than it is the end.
+        if isinstance(error, WrongFormat) and lease.mission.position:
+            return Failed(Reason.UNEXPECTED, detail, retry=not lease.offline)
         if isinstance(error, (Skip, WrongFormat)):
             return Skipped(reason, detail)
-        return Failed(reason, detail, retry=isinstance(error, Retry))
+        return Failed(reason, detail, retry=isinstance(error, Retry) and not lease.offline)
 
 
 def _robots(response: Response) -> RobotsRead:

@@ -10,6 +10,7 @@ from rulecrawl.job.secrets import literal
 from rulecrawl.model import urls
 from rulecrawl.model.headers import without_credentials
 from rulecrawl.model.mission import Mission
+from rulecrawl.model.outcome import Outcome
 from rulecrawl.model.reasons import Fail, Reason, Retry, Skip, Verdict
 from rulecrawl.model.response import Response
 
@@ -39,6 +40,13 @@ def retry_after(response: Response) -> float | None:
     return max(0.0, until - server_now)
 
 
+def note_answer(outcome: Outcome, response: Response) -> None:
+    """Copy to an outcome what the owner needs for its cookie jar and its pace."""
+    outcome.status, outcome.cookies = response.status, response.cookies
+    if response.status == 429 or response.status >= 500:
+        outcome.retry_after = retry_after(response)
+
+
 def verdict_on(status: int) -> Verdict:
     """For a status that is neither a success nor a redirect."""
     detail = f"status {status}"
@@ -55,7 +63,7 @@ def location(response: Response) -> str | None:
 
 
 def next_hop(
-    mission: Mission, href: str, base: str, status: int, job: Job, encoding: str
+    mission: Mission, href: str, base: str, status: int, job: Job, encoding: str = "utf-8"
 ) -> Mission:
     """The mission as a browser would go on with it."""
     try:
@@ -65,13 +73,15 @@ def next_hop(
     except ValueError:
         raise Skip(f"redirected to {href[:200]}", Reason.BAD_URL) from None
     hop = replace(mission, url=literal(url) if mission.references else url)
-    if status not in (307, 308) and (mission.method == "POST" or status not in (301, 302)):
+    becomes_get = status not in (307, 308) and (
+        mission.method == "POST" or status not in (301, 302)
+    )
+    if becomes_get and not mission.form:
         headers = {k: v for k, v in mission.headers.items() if k.lower() != "content-type"}
         hop = replace(hop, method="GET", data=None, json=None, headers=headers, encoding="utf-8")
-    origin = urls.origin(url)
-    if origin not in (urls.origin(mission.url), f"https://{urls.host(mission.url)}"):
+    if urls.origin(url) not in (urls.origin(mission.url), f"https://{urls.host(mission.url)}"):
         hop = replace(hop, headers=without_credentials(hop.headers))
-    return job.secrets.conceal(hop) if origin in job.scope.named_origins else hop
+    return job.concealed(hop)
 
 
 def robots_text(body: bytes) -> str:

@@ -51,6 +51,11 @@ class CookieJar:
             if parsed := _parse(line, url, now):
                 self._keep(*parsed, now)
 
+    def forget(self, url: str) -> None:
+        for domain in self._by_domain.keys() & _domains(_place(url)[0]):
+            self._by_domain[domain] = []
+            self._changed.add(domain)
+
     def end_session(self) -> None:
         for domain, cookies in self._by_domain.items():
             cookies[:] = [cookie for cookie in cookies if cookie.expires is not None]

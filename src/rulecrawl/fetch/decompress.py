@@ -1,10 +1,10 @@
 """Undoes Content-Encoding: the whole body or a named failure, and never more than the limit."""
 
-import sys
 import zlib
 from collections.abc import Callable
 from typing import Any
 
+from rulecrawl.fetch import archive
 from rulecrawl.model.reasons import Fail, Reason, Retry
 
 ACCEPTED = "gzip, deflate, br, zstd"
@@ -64,11 +64,7 @@ def _deflate(body: bytes, limit: int) -> bytes:
 
 
 def _zstd(body: bytes, limit: int) -> bytes:
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-
+    zstd = archive.zstd()
     return _members(body, limit, zstd.ZstdDecompressor, zstd.ZstdError, b"\x28\xb5\x2f\xfd")
 
 

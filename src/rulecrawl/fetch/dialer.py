@@ -3,59 +3,21 @@
 import asyncio
 import socket
 import ssl
-from base64 import b64encode
 from functools import cached_property
-from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from typing import Any
 
 from aiohappyeyeballs import start_connection
 
 from rulecrawl.fetch import guard
 from rulecrawl.fetch.connection import Connection, Receiver
-from rulecrawl.job.job import PROXY_SCHEMES, Job
+from rulecrawl.fetch.proxies import DEFAULT_PORTS, Proxy
+from rulecrawl.job.job import Job
 from rulecrawl.model import urls
 from rulecrawl.model.errors import JobError
 from rulecrawl.model.reasons import Fail, Reason, Retry
 
 DNS_LIFETIME = 300.0
 MAX_DNS_ENTRIES = 10_000
-_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
-
-
-class Proxy(NamedTuple):
-    scheme: str
-    hostname: str
-    port: int
-    user: str
-    password: str
-
-    def __repr__(self) -> str:
-        return f"{self.scheme}://{self.hostname}:{self.port}"
-
-    @property
-    def is_socks(self) -> bool:
-        return self.scheme.startswith("socks")
-
-    @property
-    def authorization(self) -> bytes:
-        """A whole header line, or nothing."""
-        token = b64encode(f"{self.user}:{self.password}".encode())
-        return b"Proxy-Authorization: Basic %s\r\n" % token if self.user else b""
-
-
-def read_proxy(job: Job, written: str) -> Proxy:
-    text = job.secrets.reveal(written, str if written.startswith("${") else urls.escape)
-    try:
-        parts = urlsplit(text)
-        if text.startswith(PROXY_SCHEMES) and parts.hostname and parts.path in ("", "/"):
-            user, password = unquote(parts.username or ""), unquote(parts.password or "")
-            job.secrets.hide(password)
-            port = parts.port or _PORTS[parts.scheme]
-            return Proxy(parts.scheme, parts.hostname, port, user, password)
-    except ValueError:
-        pass
-    form = "http://USER:PASSWORD@HOST:PORT, with any / # or ? in the password escaped"
-    raise JobError("fetch.proxies", f"a proxy's URL is not valid. Write {form}.")
 
 
 class Dialer:
@@ -63,11 +25,13 @@ class Dialer:
         self._job = job
         self._loop = asyncio.get_running_loop()
         self._addresses: dict[tuple[str, int], tuple[float, list[Any]]] = {}
-        if job.ca_file:
+        if job.settings.ca_file:
             try:
-                self.tls = ssl.create_default_context(cafile=job.ca_file)
+                self.tls = ssl.create_default_context(cafile=job.settings.ca_file)
             except OSError as error:
-                raise JobError("fetch.verify", f"{job.ca_file} is no CA file: {error}") from None
+                raise JobError(
+                    "fetch.verify", f"{job.settings.ca_file} is no CA file: {error}"
+                ) from None
 
     @cached_property
     def tls(self) -> ssl.SSLContext:
@@ -81,7 +45,7 @@ class Dialer:
     async def connect(self, origin: str, proxy: Proxy | None) -> Connection:
         scheme, _, host = origin.partition("://")
         name = urls.hostname(host)
-        port = int(host[len(name) + 1 :] or _PORTS[scheme])
+        port = int(host[len(name) + 1 :] or DEFAULT_PORTS[scheme])
         is_named = name in self._job.scope.named_hosts
         if not is_named:
             guard.check_name(name)

@@ -5,7 +5,8 @@ import sys
 import time
 
 from rulecrawl.fetch.connection import Connection, Receiver, Unanswered
-from rulecrawl.fetch.dialer import Dialer, Proxy
+from rulecrawl.fetch.dialer import Dialer
+from rulecrawl.fetch.proxies import Proxy
 
 IDLE_LIFETIME = 30.0
 

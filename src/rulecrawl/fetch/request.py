@@ -8,7 +8,7 @@ from itertools import cycle
 from msgspec.structs import replace
 
 from rulecrawl.fetch.decompress import ACCEPTED
-from rulecrawl.fetch.dialer import Proxy
+from rulecrawl.fetch.proxies import Proxy
 from rulecrawl.job.job import Job
 from rulecrawl.job.secrets import has_reference, map_text
 from rulecrawl.model import bodies, urls
@@ -19,7 +19,7 @@ from rulecrawl.model.outcome import Lease
 from rulecrawl.model.reasons import Fail, Reason
 
 _ACCEPT = b"Accept: text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8\r\n"
-_ACCEPT_JSON = b"Accept: application/json, text/plain, */*\r\n"
+_ACCEPT_ENCODING = b"Accept-Encoding: %s\r\n" % ACCEPTED.encode()
 # Pasted from a browser, these would describe another request than the one being sent.
 _COMPUTED = ("content-length", "transfer-encoding")
 _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+").fullmatch
@@ -32,14 +32,22 @@ Lines = dict[str, bytes]
 class Requests:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._reveal = reveal = job.secrets.reveal
-        written = {"Accept-Encoding": ACCEPTED} | job.headers
+        self._reveal = job.secrets.reveal
         try:
-            self._agents = cycle([_line("User-Agent", reveal(a)) for a in job.user_agents])
-            self._for_named = _lines(map_text(written, reveal))
-            self._for_others = _lines(map_text(without_credentials(written), reveal))
+            self._agents = cycle(
+                [_line("User-Agent", self._reveal(agent)) for agent in job.settings.user_agents]
+            )
+            self._prepare_headers()
         except Fail as error:
             raise JobError("fetch", error.detail) from None
+
+    def _prepare_headers(self) -> None:
+        """A header that needs a value from the login is left out until there is one."""
+        secrets = self._job.secrets
+        self._version = secrets.version
+        written = {k: v for k, v in self._job.settings.headers.items() if secrets.can_reveal(v)}
+        self._for_named = _lines(map_text(written, self._reveal))
+        self._for_others = _lines(map_text(without_credentials(written), self._reveal))
 
     def revealed(self, mission: Mission) -> Mission:
         """The mission with its references resolved. The result must never be stored."""
@@ -47,7 +55,7 @@ class Requests:
             return mission
         origin = urls.origin(mission.url)
         if origin not in self._job.scope.named_origins:
-            if has_reference([mission.url, mission.data, mission.json]):
+            if has_reference([mission.url, None if mission.form else mission.data, mission.json]):
                 raise Fail(origin, Reason.CREDENTIALS)
             mission = replace(mission, headers=without_credentials(mission.headers))
         data = mission.data
@@ -66,24 +74,34 @@ class Requests:
         )
 
     def wire(
-        self, mission: Mission, lease: Lease, origin: str, proxy: Proxy | None, wants_json: bool
+        self,
+        mission: Mission,
+        lease: Lease,
+        origin: str,
+        proxy: Proxy | None,
+        extra: Mapping[str, str] | None,
     ) -> bytes:
         """The whole request for a revealed mission. Its URL goes out exactly as it is."""
-        is_named = origin in self._job.scope.named_origins
+        if self._version != self._job.secrets.version:
+            self._prepare_headers()
+        is_named = origin in self._job.scope.named_origins and not lease.anonymous
         lines = {
             "host": b"Host: %s\r\n" % origin.partition("://")[2].encode(),
             "user-agent": next(self._agents),
-            "accept": _ACCEPT_JSON if wants_json else _ACCEPT,
+            "accept": _ACCEPT,
+            "accept-encoding": _ACCEPT_ENCODING,
         }
+        if extra:
+            lines |= _lines(extra)
         if lease.referrer and (referer := _referer(lease.referrer, origin)):
             lines["referer"] = b"Referer: %s\r\n" % referer.encode()
-        if self._job.logins and (login := self._job.logins.get(origin)):
+        if is_named and self._job.logins and (login := self._job.logins.get(origin)):
             token = b64encode(self._reveal(login if ":" in login else f"{login}:").encode())
             lines["authorization"] = b"Authorization: Basic %s\r\n" % token
         lines |= self._for_named if is_named else self._for_others
 
         body = b""
-        if mission.method != "GET" or mission.has_body:
+        if mission.method != "GET" or (mission.has_body and not mission.form):
             if mission.has_body:
                 body, content_type = bodies.encode_body(mission)
                 if isinstance(mission.data, dict) or "content-type" not in lines:
@@ -93,7 +111,9 @@ class Requests:
             # A hook runs on every hop, so what it adds must not follow a redirect elsewhere.
             is_trusted = is_named or origin == lease.home
             lines |= _lines(mission.headers if is_trusted else without_credentials(mission.headers))
-        if lease.cookies:
+        if isinstance(mission.data, dict) and body and content_type != bodies.FORM:
+            lines["content-type"] = _line("Content-Type", content_type)
+        if lease.cookies and not (lease.anonymous and origin in self._job.scope.named_origins):
             lines["cookie"] = _with_jar(lines.get("cookie", b""), lease.cookies.encode("latin-1"))
 
         target = mission.url[len(origin) :]

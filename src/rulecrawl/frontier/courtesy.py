@@ -12,6 +12,7 @@ from rulecrawl.job.job import Job
 from rulecrawl.model import urls
 from rulecrawl.model.outcome import AnyOutcome, Failed, Redirected, RobotsRead
 from rulecrawl.model.reasons import Reason
+from rulecrawl.store.missions import ARCHIVE
 from rulecrawl.store.store import Store
 
 # The longest gap between starts for a host in trouble, and for one that says 429 but not how long.
@@ -25,7 +26,7 @@ PAUSE_WORTH_SAVING = 0.5
 class Courtesy:
     def __init__(self, job: Job, store: Store, hosts: Hosts) -> None:
         self._fetch = job.spec.fetch
-        self._agents = [job.secrets.reveal(agent) for agent in job.user_agents]
+        self._agents = [job.secrets.reveal(agent) for agent in job.settings.user_agents]
         self._store = store
         self._hosts = hosts
         self._robots: dict[str, Robots] = {}
@@ -39,9 +40,15 @@ class Courtesy:
         if not self._fetch.robots:
             found = self._robots[origin] = Robots("", self._agents, now)
             return found
-        host.blocked = True
-        host.errands.append(Errand(origin, f"{origin}/robots.txt"))
+        if not host.blocked:
+            host.blocked = True
+            host.errands.append(Errand(origin, f"{origin}/robots.txt"))
         return None
+
+    def queue(self, errand: Errand) -> None:
+        host = self._hosts[urls.host(errand.url)]
+        host.errands.append(errand)
+        self._hosts.touch(host)
 
     def started(self, host: Host, now: float) -> None:
         host.in_flight += 1
@@ -54,6 +61,8 @@ class Courtesy:
     ) -> None:
         host.in_flight -= 1
         self._hosts.touch(host)
+        if host.name == ARCHIVE:
+            return
         pace = host.pace
         timed_out = isinstance(outcome, Failed) and outcome.reason is Reason.TIMEOUT
         if not (timed_out or outcome.status in (429, 503) or outcome.retry_after is not None):
@@ -72,9 +81,7 @@ class Courtesy:
     def settle_errand(self, errand: Errand, host: Host, outcome: AnyOutcome, now: float) -> None:
         if isinstance(outcome, Redirected) and errand.hops < robots.MAX_HOPS:
             errand.url, errand.hops = outcome.mission.url, errand.hops + 1
-            target = self._hosts[urls.host(errand.url)]
-            target.errands.append(errand)
-            self._hosts.touch(target)
+            self.queue(errand)
         elif not isinstance(outcome, Failed):
             text = outcome.text if isinstance(outcome, RobotsRead) else ""
             self._learn(errand, Robots(text, self._agents, now))
@@ -98,5 +105,7 @@ class Courtesy:
         self._robots[errand.origin] = found
         host = self._hosts[urls.host(f"{errand.origin}/")]
         host.blocked = False
+        host.errands += host.behind_robots
+        host.behind_robots.clear()
         host.pace.obey(found.crawl_delay)
         self._hosts.touch(host)

@@ -1,13 +1,12 @@
 """Chooses the next host: one whose time has come, with the fewest requests in flight."""
 
-import math
 from collections import deque
 from heapq import heapify, heappop, heappush
 
 from rulecrawl.frontier.pace import LONGEST_PAUSE, Pace
 from rulecrawl.frontier.robots import Errand
 from rulecrawl.job.spec import FetchSpec
-from rulecrawl.store.missions import Entry, MissionTable
+from rulecrawl.store.missions import ARCHIVE, Entry, MissionTable
 
 LARGEST_WINDOW = 256
 ENTRIES_IN_MEMORY = 32_768
@@ -15,8 +14,8 @@ ENTRIES_IN_MEMORY = 32_768
 
 class Host:
     __slots__ = (
-        "blocked", "errands", "in_flight", "leased", "name", "on_disk", "pace", "ticket", "window",
-        "window_size",
+        "behind_robots", "blocked", "errands", "in_flight", "leased", "name", "on_disk", "pace",
+        "ticket", "window", "window_size",
     )  # fmt: skip
 
     def __init__(self, name: str, pace: Pace) -> None:
@@ -29,8 +28,9 @@ class Host:
         self.leased: set[int] = set()
         self.in_flight = 0
         self.errands: list[Errand] = []
-        # Its pages are waiting for robots.txt.
+        # Its pages, and these errands, are waiting for robots.txt.
         self.blocked = False
+        self.behind_robots: list[Errand] = []
         # Only the heap item with this number stands for the host. Older ones are passed over.
         self.ticket = 0
 
@@ -42,7 +42,7 @@ class Hosts:
         self._pauses = pauses
         self._hosts: dict[str, Host] = {}
         self._changed: dict[Host, None] = {}
-        self._ready: list[tuple[int, float, int, Host]] = []
+        self._ready: list[tuple[int, int, int, Host]] = []
         self._sleeping: list[tuple[float, int, Host]] = []
         self._tickets = 0
         # One request at a time keeps the exact order, even if that means sitting out a delay.
@@ -54,7 +54,7 @@ class Hosts:
     def __getitem__(self, name: str) -> Host:
         host = self._hosts.get(name)
         if host is None:
-            pace = Pace(self._fetch.delay, self._pauses.get(name, 0.0))
+            pace = Pace(0.0 if name == ARCHIVE else self._fetch.delay, self._pauses.get(name, 0.0))
             host = self._hosts[name] = Host(name, pace)
         return host
 
@@ -78,10 +78,13 @@ class Hosts:
         for name in self._hosts:
             self.reordered(name)
 
+    def leased(self) -> list[int]:
+        return [mission_id for host in self._hosts.values() for mission_id in host.leased]
+
     def paused(self, now: float) -> int:
         return sum(host.pace.not_before > now + host.pace.delay for host in self._hosts.values())
 
-    def pop(self, now: float) -> Host | None:
+    def pop(self, now: float, *, errands_only: bool) -> Host | None:
         """A host with work that may start now. Touch it again once it has been dealt with."""
         sleeping, ready = self._sleeping, self._ready
         while sleeping and sleeping[0][0] <= now:
@@ -91,14 +94,15 @@ class Hosts:
         self._place_changed(now)
         while ready:
             _, _, ticket, host = ready[0]
-            if ticket == host.ticket and now < host.pace.not_before <= now + LONGEST_PAUSE:
+            is_early = now < host.pace.not_before <= now + LONGEST_PAUSE
+            if ticket == host.ticket and (is_early or (errands_only and not host.errands)):
                 return None
             heappop(ready)
             if ticket == host.ticket:
                 return host
         return None
 
-    def next_time(self, now: float) -> float | None:
+    def next_time(self, now: float, *, errands_only: bool) -> float | None:
         """When a host will next be ready. None if no host has work that waits for a time."""
         self._place_changed(now)
         while self._ready and self._ready[0][2] != self._ready[0][3].ticket:
@@ -106,23 +110,24 @@ class Hosts:
         while self._sleeping and self._sleeping[0][1] != self._sleeping[0][2].ticket:
             heappop(self._sleeping)
         times = [self._sleeping[0][0]] if self._sleeping else []
-        if self._ready:
+        if self._ready and (self._ready[0][3].errands or not errands_only):
             times.append(min(self._ready[0][-1].pace.not_before, now + self._patience))
         return min(times, default=None)
 
     def _place_changed(self, now: float) -> None:
         for host in self._changed:
             self._tickets = host.ticket = self._tickets + 1
-            if host.in_flight >= self._fetch.per_host:
+            if host.in_flight >= self._fetch.per_host and host.name != ARCHIVE:
                 continue
             if not host.errands and (host.blocked or not (host.window or self._refill(host))):
                 continue
             wait = host.pace.not_before - now
             if self._patience < wait <= LONGEST_PAUSE:
                 heappush(self._sleeping, (host.pace.not_before, host.ticket, host))
+            elif host.errands:
+                heappush(self._ready, (-1, 0, host.ticket, host))
             else:
-                rank = -math.inf if host.errands else host.window[0].rank
-                heappush(self._ready, (host.in_flight, rank, host.ticket, host))
+                heappush(self._ready, (host.in_flight, host.window[0].rank, host.ticket, host))
         self._changed.clear()
         if len(self._ready) + len(self._sleeping) > 4 * len(self._hosts) + 64:
             self._ready[:] = [item for item in self._ready if item[2] == item[3].ticket]

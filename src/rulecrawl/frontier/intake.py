@@ -8,7 +8,7 @@ from rulecrawl.model import urls
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Refusal
 from rulecrawl.model.reasons import Reason
-from rulecrawl.store.missions import Census, Standing
+from rulecrawl.store.missions import ARCHIVE, START_RANKS, Census, Standing
 from rulecrawl.store.store import Store
 
 MAX_KNOWN = 250_000
@@ -20,62 +20,102 @@ class Intake:
         self._max_depth = job.spec.max_depth
         self._depth_first = job.spec.order == "dfs"
         self._missions = store.missions
+        self._store = store
         self._meta = store.meta
         self._hosts = hosts
+        self._phases = {name: page.phase for name, page in job.pages.items() if page.phase > 1}
         self._last_rank = census.last_rank
         self.queued = census.queued
         self.over_budget = False
         # Recent tags that need not be offered again at this depth or deeper. The store has all.
         self.known: dict[str, int] = {}
+        # Leased missions that have left the queue meanwhile, so that their outcomes are void.
+        self.withdrawn: set[int] = set()
         for host in store.meta.widened:
             self._scope.widen(host)
-        for origin in store.meta.origins:
+        for origin in store.origins():
             self._scope.name(origin)
 
     def start(self, missions: list[Mission]) -> None:
         """Missions that the user gave, which no scope refuses."""
-        origins = {urls.origin(mission.url) for mission in missions}.difference(self._meta.origins)
-        self._meta.origins += sorted(origins)
-        self.offer(missions, 0, None, trusted=True)
-        if origins:
-            self._reconsider_scope()
+        origins = {urls.origin(mission.url) for mission in missions}
+        new = [origin for origin in origins if self._store.add_origin(origin)]
+        for origin in new:
+            self._scope.name(origin)
+        self.offer(missions, 0, None, 1, trusted=True)
+        for origin in new:
+            self._reconsider_scope(origin.partition("://")[2])
 
     def offer(
-        self, missions: list[Mission], depth: int, referrer: str | None, *, trusted: bool = False
-    ) -> None:
+        self,
+        missions: list[Mission],
+        depth: int,
+        referrer: str | None,
+        phase: int,
+        *,
+        trusted: bool = False,
+    ) -> int:
+        """Gives the number that were new to this pass."""
         if len(self.known) > MAX_KNOWN:
             self.known.clear()
-        # Depth first, a page's links go before all earlier ones, in the page's own order.
-        first_rank = self._last_rank + 1
-        self._last_rank += len(missions)
-        if self._depth_first and not trusted:
-            first_rank = -self._last_rank
-        limit = self._limit(depth)
+        meta, limit = self._meta, self._limit(depth)
         hosts = set()
-        for rank, mission in enumerate(missions, first_rank):
-            tag, host = mission.tag or "", urls.host(mission.url)
-            refusal = (None if trusted else self._scope.refusal(mission.url, host)) or limit
-            if not self._missions.add(mission, host, rank, depth, referrer, refusal):
-                self._met_again(tag, depth, referrer, rank, trusted)
-            elif refusal is None:
-                self.queued += 1
-                hosts.add(host)
-            if refusal or not self._depth_first:
+        new = 0
+        for rank, mission in enumerate(missions, self._first_rank(len(missions), trusted)):
+            tag, host, page = mission.tag or "", urls.host(mission.url), mission.page or ""
+            refusal = None
+            if mission.kind != "file":
+                refusal = (None if trusted else self.refusal(mission, host)) or limit
+            host = ARCHIVE if meta.replaying else host
+            own_phase = max(phase, self._phases.get(page, 1)) if mission.kind == "page" else phase
+            place = rank, depth, referrer, own_phase
+            if self._missions.add(mission, host, *place, refusal, meta.fresh_since.get(page)):
+                new += 1
+                if refusal is None:
+                    self.queued += 1
+                    hosts.add(host)
+            else:
+                self._met_again(mission, depth, referrer, rank, trusted)
+            if refusal or not (self._depth_first or mission.position):
                 self.known[tag] = depth
-        for host in hosts:
-            (self._hosts.reordered if self._depth_first else self._hosts.extended)(host)
+        for host in [*hosts, ARCHIVE] if hosts and meta.fresh_since else hosts:
+            is_last = self._depth_first == trusted
+            (self._hosts.extended if is_last else self._hosts.reordered)(host)
+        return new
 
-    def refuse(self, refusals: list[Refusal], depth: int, referrer: str) -> None:
+    def refusal(self, mission: Mission, host: str | None = None) -> Reason | None:
+        """Files may lie on any host. `allow` and `deny` choose among links, not what lists them."""
+        if mission.kind == "file":
+            return None
+        is_link = mission.kind == "page" and not mission.position
+        return self._scope.refusal(mission.url, host or urls.host(mission.url), filtered=is_link)
+
+    def refuse(self, refusals: list[Refusal], depth: int, referrer: str | None) -> None:
         for refusal in refusals:
             link = Mission(refusal.url, tag=refusal.tag)
-            self._missions.add(link, None, 0, depth, referrer, refusal.reason)
+            self._missions.add(link, None, 0, depth, referrer, 1, refusal.reason, None)
             self.known[refusal.tag] = 0
+
+    def withdraw(self, standing: Standing) -> None:
+        """The mission is about to leave the queue by another way than its own outcome."""
+        if standing.state in ("queued", "waiting", "later") and standing.host:
+            self.queued -= 1
+            self._hosts.reordered(standing.host)
+            if standing.id in self._hosts[standing.host].leased:
+                self.withdrawn.add(standing.id)
+
+    def forget(self, tag: str) -> None:
+        """Take back a page that was queued ahead, as if this pass had never found it."""
+        standing = self._missions.standing(tag)
+        self.withdraw(standing)
+        self._missions.forget(standing.id)
+        self.known.pop(tag, None)
 
     def widen(self, host: str) -> None:
         """A start URL has redirected to `host`."""
         if self._scope.widen(host):
             self._meta.widened.append(host)
-            self._reconsider_scope()
+            self._reconsider_scope(host)
 
     def keep_edges(self, tag: str, leased_depth: int, step: int, tags: list[str]) -> None:
         """With max_depth, remember a page's links, in case a shorter way to it turns up."""
@@ -91,13 +131,28 @@ class Intake:
             self._set_depth(standing, depth, referrer)
             self._push_down(standing.id, depth)
 
+    def _first_rank(self, count: int, is_start: bool) -> int:
+        """Starts come before all links breadth first, and after them depth first."""
+        if is_start:
+            self._meta.start_rank += count
+            return (
+                self._meta.start_rank
+                - count
+                + (START_RANKS if self._depth_first else -START_RANKS * 2)
+            )
+        self._last_rank += count
+        # Depth first, a page's links go before all earlier ones, in the page's own order.
+        return -self._last_rank if self._depth_first else self._last_rank - count + 1
+
     def _met_again(
-        self, tag: str, depth: int, referrer: str | None, rank: int, trusted: bool
+        self, mission: Mission, depth: int, referrer: str | None, rank: int, trusted: bool
     ) -> None:
+        tag = mission.tag or ""
         standing = self._missions.standing(tag)
         self.lower(standing, depth, referrer)
-        if trusted and standing.reason in (Reason.OUT_OF_SCOPE, Reason.DENIED):
-            self._set_refusal(standing.id, standing.host, self._limit(0))
+        is_refused = standing.reason in (Reason.OUT_OF_SCOPE, Reason.DENIED) and not standing.hops
+        if is_refused and (trusted or self.refusal(mission) is None):
+            self._set_refusal(standing.id, standing.host, self._limit(depth))
         if not self._depth_first or trusted:
             return
         if standing.host and (standing.state == "queued" or standing.reason == Reason.TOO_DEEP):
@@ -125,12 +180,14 @@ class Intake:
         elif standing.state == "queued" and standing.host:
             self._hosts.reordered(standing.host)
 
-    def _reconsider_scope(self) -> None:
+    def _reconsider_scope(self, host: str) -> None:
         """Take up the links that were refused before the scope grew, whatever the timing was."""
-        for mission_id, url, depth in self._missions.skipped_for(Reason.OUT_OF_SCOPE):
-            refusal = self._scope.refusal(url, urls.host(url))
-            if refusal is not Reason.OUT_OF_SCOPE:
-                self._set_refusal(mission_id, urls.host(url), refusal or self._limit(depth))
+        name = urls.hostname(host).removeprefix("www.")
+        for twin in (name, f"www.{name}"):
+            for mission_id, url, depth, queue in self._missions.out_of_scope(twin):
+                refusal = self._scope.refusal(url, urls.host(url))
+                if refusal is not Reason.OUT_OF_SCOPE:
+                    self._set_refusal(mission_id, queue, refusal or self._limit(depth))
 
     def _set_refusal(self, mission_id: int, host: str | None, refusal: Reason | None) -> None:
         self._missions.set_refusal(mission_id, refusal)

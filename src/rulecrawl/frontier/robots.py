@@ -1,10 +1,11 @@
 """What one origin's robots.txt allows."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from rulecrawl.model.outcome import Failed
+from rulecrawl.model.outcome import Failed, Lease
 
 if TYPE_CHECKING:
     from protego import Protego
@@ -18,12 +19,14 @@ _AGENT_LINE = re.compile(r"(?im)^([ \t]*user[- ]?agent[ \t]*:[ \t]*)([a-z_-][\w-
 
 @dataclass(slots=True)
 class Errand:
-    """A request for robots.txt. It waits for its turn on a host like any other."""
+    """A request that is no mission. It waits for its turn on a host, ahead of the missions."""
 
     origin: str
     url: str
     hops: int = 0
     attempts: int = 0
+    # Told when the request may be made. Without it, the errand is for robots.txt.
+    grant: Callable[[Lease | Failed], None] | None = None
 
 
 class Robots:

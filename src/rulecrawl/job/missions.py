@@ -5,19 +5,28 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+from rulecrawl.document.markup import check_css
 from rulecrawl.job.secrets import literal, restore_references
-from rulecrawl.job.spec import FollowSpec, StartSpec
+from rulecrawl.job.spec import FollowSpec, RequestSpec
 from rulecrawl.job.templates import Names, Template, escape_in_url, is_raw
 from rulecrawl.model import bodies, urls
 from rulecrawl.model.errors import JobError, unknown
-from rulecrawl.model.mission import METHODS, Mission
+from rulecrawl.model.mission import METHODS, Mission, Paging
+
+# Stands for a paginated value. No escaping changes it.
+SLOT = "rulecrawlpageslot"
 
 Values = Mapping[str, Any]
 
 
 class MissionTemplate:
-    def __init__(self, spec: StartSpec | FollowSpec, names: Names, place: str) -> None:
-        self._names = names
+    """`paged` has the names that pagination changes, each with its first value."""
+
+    def __init__(
+        self, spec: RequestSpec | FollowSpec, names: Names, paged: Values, place: str
+    ) -> None:
+        self._first_values = {name: paged[name] for name in paged if name not in names.row}
+        self._names = names.with_row([*names.row, *self._first_values])
         self._templates: list[Template] = []
         self.url = None if spec.url is None else self._template(spec.url, f"{place}.url")
         self._tag = None if spec.tag is None else self._template(spec.tag, f"{place}.tag")
@@ -35,11 +44,17 @@ class MissionTemplate:
         if spec.data is not None and spec.json is not None:
             raise JobError(place, 'a mission has one body: give "data" or "json", not both')
 
-        has_body = spec.data is not None or spec.json is not None
+        self._form = spec.form
+        if spec.form is not None:
+            _check_form(spec, place)
+
+        has_body = (spec.data is not None or spec.json is not None) and spec.form is None
         self._method = (spec.method or ("POST" if has_body else "GET")).upper()
         if self._method not in METHODS:
             raise JobError(f"{place}.method", unknown("method", self._method, METHODS))
-        self.names = list(dict.fromkeys(name for each in self._templates for name in each.names))
+        used = dict.fromkeys(name for each in self._templates for name in each.names)
+        self.names = [name for name in used if name not in self._first_values]
+        self._paged_name = next((name for name in used if name in paged), None)
         self._references = any(template.references for template in self._templates)
         if self.url and names.secrets:
             names.secrets.in_urls.update(self.url.references)
@@ -50,20 +65,33 @@ class MissionTemplate:
         lists = [choice if isinstance(choice, list) else [choice] for choice in choices]
         return (dict(zip(self.names, chosen, strict=True)) for chosen in product(*lists))
 
-    def href(self, values: Values, encoding: str) -> str:
-        """The `url` template, filled. Raises ValueError."""
+    def mission(self, values: Values, base: str | None, encoding: str) -> Mission:
+        """The mission for the `url` template, with no page type yet. Raises ValueError."""
+
+        def filled(values: Values) -> Mission:
+            url = urls.resolve(self._href(values, encoding), base, encoding)
+            return self.build(url, values, encoding)
+
+        mission = filled(values)
+        if name := self._paged_name:
+            value = values.get(name, self._first_values.get(name))
+            mission.paging = Paging(name=name, value=value, template=filled({**values, name: SLOT}))
+        return mission
+
+    def _href(self, values: Values, encoding: str) -> str:
         assert self.url is not None
         escape = partial(escape_in_url, encoding=encoding)
-        return self.url.text(values, escape, references=self._references)
+        return self.url.text({**self._first_values, **values}, escape, references=self._references)
 
     def build(self, url: str, values: Values, encoding: str) -> Mission:
         """The mission for a resolved URL, with no page type yet."""
         references = self._references
         if references:
             url = restore_references(url) if self.url else literal(url)
-        mission = Mission(url, self._method, references=references)
+        mission = Mission(url, self._method, references=references, form=self._form)
         if not self._templates and self._data is None and self._json is None:
             return mission
+        values = {**self._first_values, **values}
         for name, template in self._headers.items():
             mission.headers[name] = template.text(values, references=references)
         if self._tag:
@@ -85,21 +113,13 @@ class MissionTemplate:
         """The origin and login, if the job itself spells them out."""
         if self.url is None:
             return None
-        spellings = set()
-        for stand_in in ("1", "2"):
-            try:
-                url, login = urls.split_login(
-                    self.href(dict.fromkeys(self.names, stand_in), "utf-8")
-                )
-            except ValueError:
-                return self._origin_before_names()
-            spellings.add((urls.origin(url), login if self._references else literal(login)))
-        return spellings.pop() if len(spellings) == 1 else self._origin_before_names()
+        one, other = self._origin_with("1"), self._origin_with("2")
+        # In `https://host{path}` the name holds the whole path.
+        return one if one and one == other else self._origin_with("/")
 
-    def _origin_before_names(self) -> tuple[str, str] | None:
-        """For `https://host{path}`, where the name holds the whole path."""
+    def _origin_with(self, stand_in: str) -> tuple[str, str] | None:
         try:
-            url, login = urls.split_login(self.href(dict.fromkeys(self.names, "/"), "utf-8"))
+            url, login = urls.split_login(self._href(dict.fromkeys(self.names, stand_in), "utf-8"))
         except ValueError:
             return None
         return urls.origin(url), login if self._references else literal(login)
@@ -119,3 +139,14 @@ class MissionTemplate:
             items = [self._structure(item, f"{place}.{at}") for at, item in enumerate(source)]
             return lambda values: [fill(values) for fill in items]
         return lambda _: source
+
+
+def _check_form(spec: RequestSpec | FollowSpec, place: str) -> None:
+    if spec.json is not None or spec.method or isinstance(spec.data, str):
+        raise JobError(
+            place, 'a form decides how it is sent. Give only "data", as keys and values.'
+        )
+    try:
+        check_css("form" if spec.form == "." else spec.form or "")
+    except ValueError as error:
+        raise JobError(f"{place}.form", str(error)) from None

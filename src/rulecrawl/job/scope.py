@@ -67,12 +67,13 @@ class Scope:
         self._hosts.update((bare, f"www.{bare}"))
         return True
 
-    def refusal(self, url: str, host: str) -> Reason | None:
+    def refusal(self, url: str, host: str, *, filtered: bool = True) -> Reason | None:
         name = urls.hostname(host)
         if not (name in self._hosts or host in self._hosts or f".{name}".endswith(self._suffixes)):
             return Reason.OUT_OF_SCOPE
         try:
-            return None if self._filter.is_empty or self._filter.passes(url) else Reason.DENIED
+            passes = self._filter.is_empty or not filtered or self._filter.passes(url)
+            return None if passes else Reason.DENIED
         except DocumentError:
             return Reason.DENIED
 

@@ -12,6 +12,7 @@ from rulecrawl.model.errors import JobError
 from rulecrawl.model.mission import Mission
 
 REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+LOGIN_PREFIX = "login__"
 _REFERENCE_OR_DOLLAR = re.compile(rf"\$\$|{REFERENCE.pattern}")
 _ESCAPED_IN_PATH = re.compile(r"\$\$|\$%7B(\w+)%7D")
 # Masking anything shorter would garble messages and protect nothing.
@@ -47,9 +48,12 @@ def has_reference(value: Any) -> bool:
 
 
 class Secrets:
-    """The environment variables that one job file names. No other is ever read."""
+    """The login's values, and the environment variables that the job file names: no other."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, reads_environment: bool) -> None:
+        self.reads_environment = reads_environment
+        # Counts up when the login's values change.
+        self.version = 0
         self._places: dict[str, str] = {}
         self._values: dict[str, str] = {}
         self._masks: dict[str, str] = {}
@@ -60,6 +64,17 @@ class Secrets:
         if name in os.environ:
             self._values[name] = os.environ[name]
             self.hide(os.environ[name], f"${{{name}}}")
+
+    def set_login(self, values: dict[str, str]) -> None:
+        self._values = {k: v for k, v in self._values.items() if not k.startswith(LOGIN_PREFIX)}
+        for name, value in values.items():
+            self._values[LOGIN_PREFIX + name] = value
+            self.hide(value)
+        self.version += 1
+
+    def can_reveal(self, text: str) -> bool:
+        names = (match[1] for match in _REFERENCE_OR_DOLLAR.finditer(text) if match[1])
+        return all(name in self._values for name in names)
 
     def hide(self, value: str, mask: str = "***") -> None:
         if len(value) >= _SHORTEST_SECRET:
@@ -74,7 +89,7 @@ class Secrets:
     def reveal(self, text: str, escape: Callable[[str], str] = str) -> str:
         """Resolve text from a mission that has references."""
         return _REFERENCE_OR_DOLLAR.sub(
-            lambda match: escape(self._values[match[1]]) if match[1] else "$", text
+            lambda match: escape(self._values.get(match[1], "")) if match[1] else "$", text
         )
 
     def mask(self, message: str) -> str:
@@ -89,6 +104,15 @@ class Secrets:
                 text = text.replace(value, f"${{{name}}}")
         return text
 
+    @staticmethod
+    def with_references(mission: Mission) -> Mission:
+        """The same request, spelled so that references can be added to it."""
+        if mission.references:
+            return mission
+        parts = [mission.url, mission.data, mission.json, mission.headers]
+        url, data, json, headers = map_text(parts, literal)
+        return replace(mission, url=url, data=data, json=json, headers=headers, references=True)
+
     def conceal(self, mission: Mission) -> Mission:
         """Put the reference back where a link repeats a secret from the job's own URLs."""
         origin = urls.origin(mission.url)
@@ -97,10 +121,8 @@ class Secrets:
         found = [text for text in spellings if len(text) >= _SHORTEST_SECRET and text in rest]
         if not found:
             return mission
-        if not mission.references:
-            data, json, headers = map_text([mission.data, mission.json, mission.headers], literal)
-            mission = replace(mission, data=data, json=json, headers=headers, references=True)
-            rest = literal(rest)
+        mission = self.with_references(mission)
+        rest = mission.url[len(origin) :]
         values = "|".join(map(re.escape, sorted(found, key=len, reverse=True)))
         rest = re.sub(
             rf"\$\$|\$\{{\w+\}}|({values})",

@@ -87,16 +87,55 @@ Field = str | FieldSpec | list[str | FieldSpec]
 Fields = dict[str, Field] | list[DollarRule]
 
 
-class StartSpec(Spec, frozen=True):
-    """A request that begins the crawl."""
-
-    url: Any
+class RequestSpec(Spec, frozen=True):
+    url: Any = None
     method: str | None = None
     data: dict[str, Any] | str | None = None
     json: Any = None
     headers: dict[str, Any] = {}
-    page: str | None = None
+    form: str | None = None
     tag: str | int | None = None
+
+
+class StartSpec(RequestSpec, frozen=True):
+    """A request that begins the crawl."""
+
+    sitemap: Any = None
+    page: str | None = None
+    for_: dict[str, Any] | str | None = field(default=None, name="for")
+
+
+class LoginSpec(RequestSpec, frozen=True):
+    """A request that is sent first, and again when `expired` matches."""
+
+    fields: Fields = {}
+    expired: int | str | SelectorSpec | list[int | str | SelectorSpec] | None = None
+
+
+class PaginateSpec(Spec, frozen=True):
+    """How a listing goes on."""
+
+    next: Selectors | None = None
+    offset: str | None = None
+    number: str | None = None
+    step: Positive | str | None = None
+    cursor: str | None = None
+    from_: Selectors | None = field(default=None, name="from")
+    form: str | None = None
+    data: dict[str, Any] | None = None
+    in_: Literal["query", "data", "json"] | None = field(default=None, name="in")
+    until: Selectors | None = None
+    while_: Selectors | None = field(default=None, name="while")
+    total: Selectors | None = None
+    ahead: Annotated[int, Meta(ge=1, le=256)] = 1
+
+
+class RenderSpec(Spec, frozen=True):
+    """What the browser does before the page is read."""
+
+    wait_for: str | None = None
+    scroll: bool | Positive = False
+    click: str | None = None
 
 
 class FollowSpec(SelectorSpec, frozen=True):
@@ -106,6 +145,7 @@ class FollowSpec(SelectorSpec, frozen=True):
     method: str | None = None
     data: dict[str, Any] | str | None = None
     headers: dict[str, Any] = {}
+    form: str | None = None
     page: str | None = None
     tag: str | int | None = None
     allow: Texts | None = None
@@ -126,6 +166,10 @@ class PageSpec(Spec, frozen=True):
     table: str | bool = True
     key: Texts | None = None
     follow: str | FollowSpec | list[str | FollowSpec] = []
+    paginate: PaginateSpec | None = None
+    phase: Positive = 1
+    revisit: str = "always"
+    render: bool | RenderSpec = False
 
 
 class ScopeSpec(Spec, frozen=True):
@@ -150,7 +194,7 @@ class FetchSpec(Spec, frozen=True):
     cookies: dict[str, Scalar] | str = {}
     proxies: Texts | None = None
     encoding: str | None = None
-    max_size: Positive | str = "64 MiB"
+    max_size: Positive | str | None = None
     verify: bool | str = True
 
 
@@ -166,7 +210,9 @@ class JobSpec(Spec, frozen=True):
     scope: ScopeSpec = ScopeSpec()
     vars: dict[str, Any] = {}
     fetch: FetchSpec = FetchSpec()
-    archive: Literal[False] = False
+    login: LoginSpec | None = None
+    files: str | None = None
+    archive: bool = True
     handlers: str | None = None
 
 

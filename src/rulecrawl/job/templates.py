@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from rulecrawl.job.secrets import REFERENCE, Secrets, literal, map_text
+from rulecrawl.job.secrets import LOGIN_PREFIX, REFERENCE, Secrets, literal, map_text
 from rulecrawl.model import urls
 from rulecrawl.model.errors import JobError, unknown
 
@@ -32,13 +32,17 @@ class Constant(NamedTuple):
 
 @dataclass(frozen=True)
 class Names:
-    """What a template may mention. `secrets` is None where `${NAME}` is plain text."""
+    """What a template may mention."""
 
     vars: Mapping[str, Any] = field(default_factory=dict)
     secrets: Secrets | None = None
     row: Collection[str] = ()
     # Variables from the command line, whose values are never searched for references.
     verbatim: Collection[str] = ()
+    from_login: Collection[str] = ()
+
+    def knows(self, name: str) -> bool:
+        return name in self.row or name in self.from_login or name in self.vars
 
     def with_row(self, row: Collection[str]) -> "Names":
         return replace(self, row=row)
@@ -87,6 +91,19 @@ def is_raw(source: Any) -> bool:
     return isinstance(source, dict) and source.keys() == {"raw"}
 
 
+def names_in(spec: Any) -> set[str]:
+    """Every name that any text in a part of the job mentions as a template would."""
+    names: set[str] = set()
+    pending = [msgspec.to_builtins(spec)]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str):
+            names.update(match[2] for match in _SYNTAX.finditer(value) if match[2])
+        elif isinstance(value, (list, dict)) and not is_raw(value):
+            pending += value.values() if isinstance(value, dict) else value
+    return names
+
+
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
@@ -127,7 +144,7 @@ def _parse(source: str, names: Names, place: str) -> Iterator[str | Name | Refer
 
 
 def _reference(match: re.Match[str], names: Names, place: str) -> str | Reference:
-    if names.secrets is None:
+    if names.secrets is None or not names.secrets.reads_environment:
         return match[0]
     names.secrets.declare(match[1], place)
     return Reference(match[1])
@@ -136,8 +153,12 @@ def _reference(match: re.Match[str], names: Names, place: str) -> str | Referenc
 def _lookup(name: str, names: Names, place: str) -> Iterator[str | Name | Reference | Constant]:
     if name in names.row:
         yield Name(name)
+    elif name in names.from_login:
+        if not (name.isascii() and name.isidentifier()):
+            raise JobError(f"login.fields.{name}", "name it with letters, digits and _ only")
+        yield Reference(LOGIN_PREFIX + name)
     elif name not in names.vars:
-        raise JobError(place, unknown("name", name, [*names.row, *names.vars]))
+        raise JobError(place, unknown("name", name, [*names.row, *names.from_login, *names.vars]))
     elif (value := names.vars[name]) is None:
         raise JobError(f"vars.{name}", f"it has no value. Give one with --var {name}=VALUE.")
     elif isinstance(value, str) and name not in names.verbatim and REFERENCE.search(value):

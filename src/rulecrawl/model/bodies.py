@@ -1,7 +1,8 @@
 """How a mission's body is written."""
 
+import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from html import escape as escape_markup
 from typing import Any
 
@@ -11,6 +12,7 @@ from rulecrawl.model import urls
 from rulecrawl.model.mission import Mission
 
 FORM = "application/x-www-form-urlencoded"
+MULTIPART = "multipart/form-data"
 _FORM_START = re.compile(r"[\w.%\[\]$-]+=")
 
 
@@ -36,6 +38,8 @@ def encode_body(mission: Mission) -> tuple[bytes, str]:
     if mission.json is not None:
         return msgspec.json.encode(mission.json), "application/json"
     if isinstance(mission.data, dict):
+        if raw_content_type("", mission.headers) == MULTIPART:
+            return _multipart(mission.data, mission.encoding)
         return encode_form(mission.data, mission.encoding).encode(), FORM
     text = mission.data or ""
     content_type = raw_content_type(text, mission.headers)
@@ -44,13 +48,25 @@ def encode_body(mission: Mission) -> tuple[bytes, str]:
 
 
 def encode_form(form: Mapping[str, Any], encoding: str) -> str:
-    def escaped(value: Any) -> str:
-        if not isinstance(value, str):
-            value = "" if value is None else msgspec.json.encode(value).decode()
-        return urls.escape(value, encoding).replace("%20", "+")
+    pairs = (f"{urls.escape(k, encoding)}={urls.escape(v, encoding)}" for k, v in _pairs(form))
+    return "&".join(pairs).replace("%20", "+")
 
-    return "&".join(
-        f"{escaped(name)}={escaped(item)}"
-        for name, value in form.items()
-        for item in (value if isinstance(value, list) else [value])
+
+def _multipart(form: Mapping[str, Any], encoding: str) -> tuple[bytes, str]:
+    boundary = os.urandom(16).hex()
+    unsafe = {ord('"'): "%22", ord("\r"): "%0D", ord("\n"): "%0A"}
+    parts = (
+        f'--{boundary}\r\nContent-Disposition: form-data; name="{name.translate(unsafe)}"'
+        f"\r\n\r\n{value}\r\n"
+        for name, value in _pairs(form)
     )
+    body = f"{''.join(parts)}--{boundary}--\r\n"
+    content_type = f"{MULTIPART}; boundary={boundary}"
+    return body.encode(urls.python_codec(encoding), "xmlcharrefreplace"), content_type
+
+
+def _pairs(form: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for name, value in form.items():
+        for item in value if isinstance(value, list) else [value]:
+            is_text = item is None or isinstance(item, str)
+            yield name, (item or "") if is_text else msgspec.json.encode(item).decode()

@@ -24,7 +24,11 @@ class JobError(UsageError):
         return ": ".join(part for part in (self.file, self.place, self.problem) if part)
 
 
-class StoreError(RulecrawlError):
+class Halt(RulecrawlError):
+    """The run cannot go on, whichever page is next. It can be resumed."""
+
+
+class StoreError(Halt):
     """The crawl folder, or an output file, cannot be used."""
 
 

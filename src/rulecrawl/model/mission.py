@@ -1,13 +1,25 @@
 """A mission is one request, and its tag is its identity."""
 
 from hashlib import blake2b
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from rulecrawl.model import urls
 
 METHODS = ("GET", "POST", "PUT", "DELETE")
+
+
+class Paging(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A mission's place in a chain of pages."""
+
+    # The tag of the chain's first page, which itself has index 0.
+    chain: str = ""
+    index: int = 0
+    # If a template holds the parameter: its name, its value here, and the mission with a slot.
+    name: str = ""
+    value: Any = None
+    template: "Mission | None" = None
 
 
 class Mission(msgspec.Struct, omit_defaults=True, repr_omit_defaults=True):
@@ -28,6 +40,15 @@ class Mission(msgspec.Struct, omit_defaults=True, repr_omit_defaults=True):
     encoding: str = "utf-8"
     # If set, `${NAME}` in the URL, headers and body is resolved on sending, and `$$` is a `$`.
     references: bool = False
+    # If set, the URL is fetched and this form in it is submitted, with `data` overriding.
+    form: str | None = None
+    kind: Literal["page", "sitemap", "file"] = "page"
+    paging: Paging | None = None
+
+    @property
+    def position(self) -> int:
+        """How many pages come before it in its chain."""
+        return self.paging.index if self.paging else 0
 
     @property
     def has_body(self) -> bool:
@@ -36,14 +57,18 @@ class Mission(msgspec.Struct, omit_defaults=True, repr_omit_defaults=True):
     @property
     def is_plain(self) -> bool:
         """Whether the URL and page type say everything about this mission."""
-        return self.method == "GET" and not (
-            self.headers or self.carry or self.references or self.has_body
-        )
+        extras = self.headers or self.carry or self.references or self.form or self.paging
+        return self.method == "GET" and self.kind == "page" and not (extras or self.has_body)
 
 
 def default_tag(mission: Mission) -> str:
-    tag = f"{mission.page} {mission.method} {urls.identity(mission.url)}"
-    if not mission.carry and not mission.has_body:
+    verb = mission.method if mission.kind == "page" else mission.kind
+    tag = f"{mission.page} {verb} {urls.identity(mission.url)}"
+    if not (mission.carry or mission.form or mission.has_body):
         return tag
-    rest = msgspec.json.encode([mission.data, mission.json, mission.carry], order="sorted")
-    return f"{tag} {blake2b(rest, digest_size=16).hexdigest()}"
+    rest = [mission.data, mission.json, mission.carry, mission.form]
+    return f"{tag} {blake2b(msgspec.json.encode(rest, order='sorted'), digest_size=16).hexdigest()}"
+
+
+def file_tag(url: str) -> str:
+    return f"file {urls.identity(url)}"

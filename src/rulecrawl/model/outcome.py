@@ -3,10 +3,12 @@
 import msgspec
 
 from rulecrawl.model.mission import Mission
-from rulecrawl.model.reasons import Problem, Reason
+from rulecrawl.model.reasons import End, Problem, Reason
 
 # In a row, this noncharacter before a URL refers to the file downloaded from there.
 FILE_MARK = "\ufdd0"
+# Inside the folder for downloads.
+PARTIAL_FOLDER = ".partial"
 
 
 class Lease(msgspec.Struct, gc=False):
@@ -22,6 +24,16 @@ class Lease(msgspec.Struct, gc=False):
     home: str = ""
     cookies: str = ""
     for_robots: bool = False
+    # The mission as it was queued, if redirects have changed it.
+    original: Mission | None = None
+    # What an earlier pass kept: a packed response, or for a download a packed File.
+    copy: bytes | None = None
+    # The copy is to be read as it is, with no request.
+    offline: bool = False
+    # How many logins came before it.
+    session: int = 0
+    # None of the job's credentials may go with it.
+    anonymous: bool = False
 
 
 class Batch(msgspec.Struct, gc=False):
@@ -50,11 +62,32 @@ class Refusal(msgspec.Struct, gc=False):
     reason: Reason
 
 
+class PageTurn(msgspec.Struct, gc=False):
+    """What a page says about its chain."""
+
+    items: int
+    total: int | None = None
+    # Of its rows and links. Empty if it has none.
+    fingerprint: str = ""
+    following: list[Mission] = []
+    end: End | None = None
+    # Whether the following pages are named by their place in the chain, not by their requests.
+    by_position: bool = False
+
+
+class File(msgspec.Struct, frozen=True, gc=False):
+    name: str
+    # The header lines that ask whether it has changed.
+    conditions: dict[str, str] = {}
+
+
 class Outcome(msgspec.Struct, tag=True, kw_only=True, gc=False):
     token: int = 0
     status: int = 0
     cookies: tuple[str, ...] = ()
     retry_after: float | None = None
+    # The response, packed for the archive.
+    copy: bytes | None = None
 
 
 class Done(Outcome):
@@ -64,6 +97,20 @@ class Done(Outcome):
     # With max_depth: the tags of all the page's links, known ones included.
     edges: list[str] = []
     notes: list[Note] = []
+    downloads: list[Mission] = []
+    turn: PageTurn | None = None
+
+
+class Downloaded(Outcome):
+    file: File
+
+
+class Expired(Outcome):
+    """The site no longer accepts the login."""
+
+
+class Answered(Outcome):
+    """The request is over, so its host is free. A page in the browser has more to come."""
 
 
 class Redirected(Outcome):
@@ -91,4 +138,6 @@ class RobotsRead(Outcome):
     text: str
 
 
-AnyOutcome = Done | Redirected | Rerouted | Skipped | Failed | RobotsRead
+AnyOutcome = (
+    Done | Downloaded | Expired | Answered | Redirected | Rerouted | Skipped | Failed | RobotsRead
+)

@@ -16,6 +16,8 @@ class Reason(StrEnum):
     OVER_BUDGET = "over_budget"
     ROBOTS = "robots"
     DROPPED = "dropped"
+    NO_VALUE = "no_value"
+    NOT_ARCHIVED = "not_archived"
     # Requested, and no rows
     DEAD = "dead"
     DUPLICATE = "duplicate"
@@ -38,6 +40,8 @@ class Reason(StrEnum):
     UNEXPECTED = "unexpected"
     BAD_DOCUMENT = "bad_document"
     HANDLER = "handler"
+    LOGIN = "login"
+    BROWSER = "browser"
 
 
 MEANINGS = {
@@ -50,6 +54,8 @@ MEANINGS = {
     Reason.OVER_BUDGET: "max_pages was reached",
     Reason.ROBOTS: "disallowed by robots.txt",
     Reason.DROPPED: "dropped by a hook",
+    Reason.NO_VALUE: "the list of starts has no value for it",
+    Reason.NOT_ARCHIVED: "not in the archive",
     Reason.DEAD: "dead link (404 or 410)",
     Reason.DUPLICATE: "redirects to a page that was already read",
     Reason.WRONG_FORMAT: "not in the page type's format",
@@ -67,9 +73,35 @@ MEANINGS = {
     Reason.REDIRECT_LOOP: "too many redirects",
     Reason.ROBOTS_UNAVAILABLE: "robots.txt could not be read",
     Reason.HOST_PAUSED: "the host asked for a pause of over an hour",
-    Reason.UNEXPECTED: "the page type's expect did not match",
+    Reason.UNEXPECTED: "not the page that was expected",
     Reason.BAD_DOCUMENT: "the document could not be read",
     Reason.HANDLER: "a Python hook failed",
+    Reason.LOGIN: "still logged out after a fresh login",
+    Reason.BROWSER: "the browser could not finish the page",
+}
+
+
+class End(StrEnum):
+    """Why a chain of pages ended. One that ends at a page with a Reason has that instead."""
+
+    NO_NEXT = "no_next"
+    UNTIL = "until"
+    WHILE = "while"
+    EMPTY = "empty"
+    REPEATED_TOKEN = "repeated_token"
+    REPEATED_PAGE = "repeated_page"
+    JOINED = "joined"
+
+
+ENDINGS: dict[str, str] = {
+    **{reason.value: meaning for reason, meaning in MEANINGS.items()},
+    End.NO_NEXT: "the page gave no next value",
+    End.UNTIL: "until was true",
+    End.WHILE: "while was false",
+    End.EMPTY: "a page had no items and no links",
+    End.REPEATED_TOKEN: "the next request was one already made",
+    End.REPEATED_PAGE: "a page repeated an earlier one",
+    End.JOINED: "the next page was reached another way",
 }
 
 
@@ -82,6 +114,7 @@ class Problem(StrEnum):
     NULL_KEY = "null_key"
     NULL_VALUE = "null_value"
     BAD_BYTES = "bad_bytes"
+    NOT_LOADED = "not_loaded"
 
 
 def describe_problem(problem: Problem, rule: str, count: int, sample: str) -> str:
@@ -99,6 +132,8 @@ def describe_problem(problem: Problem, rule: str, count: int, sample: str) -> st
             return f"{counted('row')} of {rule} kept with no value for the key ({sample})"
         case Problem.NULL_VALUE:
             return f"{rule}: {counted('mission')} skipped, because {sample}"
+        case Problem.NOT_LOADED:
+            return f"{counted('request')} of the browser not loaded ({rule}), such as {sample}"
         case Problem.BAD_BYTES:
             advice = "If the text looks wrong, set fetch.encoding"
             return f"{counted('place')} would not decode as {rule}, and became U+FFFD. {advice}"

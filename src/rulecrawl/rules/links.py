@@ -18,6 +18,7 @@ from rulecrawl.model.headers import without_credentials
 from rulecrawl.model.mission import Mission, default_tag
 from rulecrawl.model.outcome import Refusal
 from rulecrawl.model.reasons import Problem, Reason
+from rulecrawl.rules import forms
 from rulecrawl.rules.compiling import Context, compile_selector, kinds_in
 from rulecrawl.rules.reading import Reading
 from rulecrawl.rules.rows import Frame, as_dicts
@@ -62,10 +63,9 @@ def refusal(href: str, cause: ValueError | Reason) -> Refusal:
     return Refusal(f"- {href}", href, cause)
 
 
-def finished(mission: Mission, job: Job, page_name: str) -> Mission:
+def finished(mission: Mission, job: Job, page_name: str | None) -> Mission:
     """Give a new mission, whose URL is resolved, its page type and its tag."""
-    if job.secrets.in_urls and urls.origin(mission.url) in job.scope.named_origins:
-        mission = job.secrets.conceal(mission)
+    mission = job.concealed(mission)
     mission.page = page_name
     mission.tag = default_tag(mission) if mission.tag is None else str(mission.tag)
     return mission
@@ -114,6 +114,12 @@ class FollowRule:
                 self._collect_row(hrefs[source], row, page, links)
 
     def _hrefs(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+        """For each node: its links, or its form, or None for the rule's `url` template."""
+        if self._selector is None and self._spec.url is None:
+            found = [forms.find_form(self._spec.form or "", node) for node in nodes]
+            if not any(found):
+                page.note(Problem.EMPTY_RULE, self._label)
+            return [[] if form is None else [form] for form in found]
         if self._selector is None:
             return [[None]] * len(nodes)
         groups = self._selector.items(nodes, page)
@@ -137,23 +143,28 @@ class FollowRule:
     def _collect_row(
         self, hrefs: list[Any], row: dict[str, Any], page: Reading, links: Links
     ) -> None:
-        """An href is None where the rule's `url` template makes the link."""
         carry = {name: row[name] for name in self._carry}
         for values in self._template.combinations(row):
             if lacking := [name for name, value in values.items() if value in (None, "")]:
                 page.note(Problem.NULL_VALUE, self._label, f"{{{lacking[0]}}} has no value")
                 continue
             for href in hrefs:
-                encoding = page.link_encoding
                 try:
-                    if href is None:
-                        encoding = self._job.encoding or encoding
-                        href = self._template.href(values, encoding)
-                    url = urls.resolve(href, page.base, encoding)
+                    mission = self._mission(href, values, page)
                 except ValueError as error:
-                    links.add(refusal(page.mask(href or str(error)), error))
+                    shown = href if isinstance(href, str) else f"{self._label}: {error}"
+                    links.add(refusal(page.mask(shown), error))
                 else:
-                    links.add(self._link(url, values, carry, page))
+                    links.add(self._link(mission, carry, page))
+
+    def _mission(self, href: Any, values: dict[str, Any], page: Reading) -> Mission:
+        encoding = page.encoding_for_requests()
+        if href is None:
+            return self._template.mission(values, page.base, encoding)
+        if isinstance(href, Element):
+            return forms.submit(href, self._template.build("", values, encoding), page)
+        url = urls.resolve(href, page.base, page.link_encoding)
+        return self._template.build(url, values, encoding)
 
     def _collect_cached(self, hrefs: Iterable[str], page: Reading, links: Links) -> None:
         """Resolve each distinct href once per folder, or per origin if that is all it needs."""
@@ -184,20 +195,18 @@ class FollowRule:
                 if tag is not None and known_depth(tag, _NEVER) <= depth:
                     keep_edge(tag)
                 else:
-                    tag = of_origin[url] = links.add(self._link(url, {}, {}, page))
+                    mission = self._template.build(url, {}, page.encoding_for_requests())
+                    tag = of_origin[url] = links.add(self._link(mission, {}, page))
             if href.startswith(("/", "http://", "https://")):
                 of_origin[href] = tag
             elif not _NEEDS_THE_PAGE.match(href):
                 of_folder[href] = tag
             self._cached += 1
 
-    def _link(
-        self, url: str, values: dict[str, Any], carry: dict[str, Any], page: Reading
-    ) -> Mission | Refusal:
-        job = self._job
+    def _link(self, mission: Mission, carry: dict[str, Any], page: Reading) -> Mission | Refusal:
+        job, url = self._job, mission.url
         if not self._filter.is_empty and not self._filter.passes(url):
             return refusal(page.mask(url), Reason.FOLLOW_RULE)
-        mission = self._template.build(url, values, job.encoding or page.link_encoding)
         if mission.headers and urls.origin(url) not in job.scope.named_origins:
             mission.headers = without_credentials(mission.headers)
         if carry:
@@ -224,5 +233,7 @@ def _split(spec: str | FollowSpec, place: str) -> tuple[str | FollowSpec | None,
     if spec.url is not None:
         if kinds:
             raise JobError(place, f'give "url" or "{kinds[0]}", not both')
+        return None, spec
+    if spec.form is not None and not kinds_in(spec):
         return None, spec
     return (replace(spec, json=None), spec) if kinds else (spec, replace(spec, json=None))

@@ -31,8 +31,8 @@ class Step(NamedTuple):
 
 class Reading:
     __slots__ = (
-        "_base", "document", "downloads", "items", "lease", "mask", "notes", "parsed", "response",
-        "root", "row", "sheet", "steps", "tables",
+        "_base", "document", "downloads", "items", "job_encoding", "lease", "mask", "notes",
+        "parsed", "response", "root", "row", "sheet", "steps", "tables",
     )  # fmt: skip
 
     def __init__(
@@ -42,6 +42,7 @@ class Reading:
         self.response = response
         self.document = document
         self.mask = mask
+        self.job_encoding: str | None = None
         self.root: Any = None
         self.sheet: str | None = None
         # The values that templates can see, in step with the nodes being read.
@@ -74,13 +75,17 @@ class Reading:
     def link_encoding(self) -> str:
         return self.document.encoding if self.document.body and self.sheet is None else "utf-8"
 
+    def encoding_for_requests(self, preferred: str | None = None) -> str:
+        """For forms and query values: `fetch.encoding`, else the form's own, else the page's."""
+        return self.job_encoding or preferred or self.link_encoding
+
     def download(self, href: str) -> str:
         """Ask for a file, and give what stands for it in a row. Raises ValueError."""
-        url = self.mask(urls.resolve(href, self.base, self.link_encoding))
+        url = urls.resolve(href, self.base, self.link_encoding)
         if self.downloads is None:
-            return url
+            return self.mask(url)
         self.downloads.append(url)
-        return FILE_MARK + url
+        return FILE_MARK + self.mask(url)
 
     def trace(self, rule: str, selector: "Selector", nodes: list[Any], values: list[Any]) -> None:
         if self.steps is not None:

@@ -1,14 +1,18 @@
 """A whole job's rules, compiled."""
 
 from collections.abc import Collection
+from importlib.util import find_spec
 
+from rulecrawl.document.markup import check_css
 from rulecrawl.job.job import Job, mistakes_in
 from rulecrawl.job.scope import url_matches
 from rulecrawl.job.spec import PageSpec
 from rulecrawl.model.errors import JobError, unknown
 from rulecrawl.model.mission import Mission
 from rulecrawl.rules.links import finished
+from rulecrawl.rules.login import Login
 from rulecrawl.rules.pages import PageType
+from rulecrawl.rules.pagination import Paginator
 from rulecrawl.rules.rows import TableSpec
 
 
@@ -17,6 +21,7 @@ class Rules:
 
     def __init__(self, job: Job, handled: Collection[str] = ()) -> None:
         self._job = job
+        self.handled = set(handled)
         with mistakes_in(job.path):
             specs = job.pages | {name: PageSpec() for name in handled if name not in job.pages}
             if not specs:
@@ -27,7 +32,19 @@ class Rules:
             self.types = {
                 name: PageType(name, spec, job, self.route) for name, spec in specs.items()
             }
+            self.first = next(iter(self.types))
             self._matching = [page for page in self.types.values() if page.match]
+            self.paginators = {
+                name: Paginator(spec.paginate, self.types[name], job)
+                for name, spec in specs.items()
+                if spec.paginate
+            }
+            for start in job.starts:
+                paginator = self.paginators.get(start.page or "")
+                if paginator and isinstance(start.first, Mission) and start.first.kind == "page":
+                    paginator.check_start(start.first)
+            _check_rendering(self.types.values())
+            self.login = Login(job.spec.login, job) if job.spec.login else None
             self.tables = _merge_tables(self.types.values())
 
     def route(self, url: str, default: str) -> str:
@@ -38,13 +55,30 @@ class Rules:
 
     def start(self, mission: Mission) -> Mission:
         """A start mission with its page type and tag. Its URL is already resolved."""
-        name = mission.page or next(iter(self.types))
+        if mission.kind == "sitemap":
+            return finished(mission, self._job, mission.page)
+        name = mission.page or self.first
         if name not in self.types:
             raise JobError("", unknown("page type", name, self.types))
         return finished(mission, self._job, name)
 
     def key_of(self, table: str) -> list[str]:
         return self.tables[table].key if table in self.tables else []
+
+
+def _check_rendering(types: Collection[PageType]) -> None:
+    for page in (page for page in types if page.spec.render):
+        place = f"pages.{page.name}.render"
+        if page.format != "html":
+            raise JobError(place, "only HTML pages can be rendered")
+        for key in ("wait_for", "click"):
+            try:
+                check_css(getattr(page.spec.render, key, None) or "html")
+            except ValueError as error:
+                raise JobError(f"{place}.{key}", str(error)) from None
+        if find_spec("playwright") is None:
+            advice = "In rulecrawl's folder, run: pip install '.[render]'"
+            raise JobError(place, f"it needs an extra. {advice}")
 
 
 def _merge_tables(types: Collection[PageType]) -> dict[str, TableSpec]:

@@ -7,30 +7,41 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import msgspec
 
 from rulecrawl.model import urls
-from rulecrawl.model.mission import Mission
+from rulecrawl.model.mission import Mission, Paging
 from rulecrawl.model.outcome import Note
 from rulecrawl.model.reasons import Reason
 
 if TYPE_CHECKING:
     from rulecrawl.store.store import Meta
 
-State = Literal["queued", "waiting", "done", "redirected", "skipped", "failed"]
+State = Literal["later", "queued", "waiting", "done", "kept", "redirected", "skipped", "failed"]
+
+# The "host" of missions that are read from the archive, and so wait for no one.
+ARCHIVE = "(archive)"
+# Start missions rank beyond this, on one side or the other.
+START_RANKS = 1 << 60
 
 _encode = msgspec.json.Encoder().encode
 _decode_mission = msgspec.json.Decoder(Mission).decode
 
-_ADD = """
-INSERT INTO missions (tag, pass, state, reason, url, page, request, host, rank, depth, referrer)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+_ADD = f"""
+INSERT INTO missions
+    (tag, pass, state, reason, url, page, request, host, rank, depth, referrer, phase, is_file)
+VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
 ON CONFLICT (tag) DO UPDATE SET
-    (pass, state, reason, url, page, request, host, rank, depth, referrer) = (
-        excluded.pass, excluded.state, excluded.reason, excluded.url, excluded.page,
-        excluded.request, excluded.host, excluded.rank, excluded.depth, excluded.referrer),
+    (pass, state, reason, url, page, request, rank, depth, referrer, phase) =
+        (?2, ?3, ?4, ?5, ?6, ?7, ?9, ?10, ?11, ?12),
+    host = iif(fetched >= ?14, '{ARCHIVE}', ?8),
     (turn, attempts, hop, hops, route, status, detail, notes) =
         (NULL, 0, NULL, 0, NULL, NULL, NULL, NULL)
-WHERE pass < excluded.pass
+WHERE pass < ?2
 """
-_ENTRY = "id, tag, url, page, request, rank, depth, referrer, turn, attempts, hop, hops, route"
+_ENTRY = """id, tag, url, page, request, rank, depth, referrer, phase, turn, attempts, hop, hops,
+            route"""
+_AFRESH = (
+    "(reason, detail, status, hop, route, hops, attempts) = (NULL, NULL, NULL, NULL, NULL, 0, 0)"
+)
+_QUEUED = "iif(phase > :phase, 'later', 'queued')"
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -44,6 +55,7 @@ class Entry(msgspec.Struct, gc=False):
     rank: int
     depth: int
     referrer: str | None
+    phase: int
     turn: int | None
     attempts: int
     hop: bytes | None
@@ -65,13 +77,14 @@ class Standing(NamedTuple):
     reason: str | None
     depth: int
     host: str | None
+    hops: int
 
 
 class MissionTable:
     def __init__(self, db: sqlite3.Connection, meta: "Meta") -> None:
         self._db = db
-        self._cursor = db.cursor()
         self._meta = meta
+        db.create_function("host_of", 1, urls.host, deterministic=True)
 
     def add(
         self,
@@ -80,13 +93,15 @@ class MissionTable:
         rank: int,
         depth: int,
         referrer: str | None,
+        phase: int,
         refusal: Reason | None,
+        fresh_since: float | None,
     ) -> bool:
-        """Says whether the tag is new to this pass."""
+        """Says whether the tag is new to this pass. A page still fresh is read from the archive."""
         values = (
             mission.tag,
             self._meta.pass_number,
-            "queued" if refusal is None else "skipped",
+            "skipped" if refusal else "later" if phase > self._meta.phase else "queued",
             refusal and refusal.value,
             mission.url,
             mission.page,
@@ -95,22 +110,32 @@ class MissionTable:
             rank,
             depth,
             referrer,
+            phase,
+            mission.kind == "file",
+            fresh_since,
         )
-        return self._cursor.execute(_ADD, values).rowcount > 0
+        return self._db.execute(_ADD, values).rowcount > 0
 
     def standing(self, tag: str) -> Standing:
-        query = "SELECT id, state, reason, depth, host FROM missions WHERE tag = ?"
-        return Standing(*self._cursor.execute(query, (tag,)).fetchone())
+        query = "SELECT id, state, reason, depth, host, hops FROM missions WHERE tag = ?"
+        return Standing(*self._db.execute(query, (tag,)).fetchone())
 
     def next_on(self, host: str, limit: int) -> list[Entry]:
         query = f"SELECT {_ENTRY} FROM missions WHERE state = 'queued' AND host = ? ORDER BY rank"
-        return [Entry(*row) for row in self._cursor.execute(f"{query} LIMIT ?", (host, limit))]
+        return [Entry(*row) for row in self._db.execute(f"{query} LIMIT ?", (host, limit))]
 
-    def skipped_for(self, reason: Reason) -> list[tuple[int, str, int]]:
-        """The id, next URL and depth of each."""
-        query = """SELECT id, coalesce(route, url), depth FROM missions
-                   WHERE pass = ? AND state = 'skipped' AND reason = ?"""
-        return self._db.execute(query, (self._meta.pass_number, reason.value)).fetchall()
+    def paging_of(self, tag: str) -> Paging | None:
+        (request,) = self._db.execute(
+            "SELECT request FROM missions WHERE tag = ?", (tag,)
+        ).fetchone()
+        return _decode_mission(request).paging if request else None
+
+    def out_of_scope(self, name: str) -> list[tuple[int, str, int, str]]:
+        """The id, next URL, depth and queue of those on a host of this name, with any port."""
+        place = f"iif(host = '{ARCHIVE}', substr(url, instr(url, '//') + 2), host)"
+        query = f"""SELECT id, coalesce(route, url), depth, host FROM missions
+                    WHERE reason = 'out_of_scope' AND pass = ? AND {place} >= ? AND {place} < ?"""
+        return self._db.execute(query, (self._meta.pass_number, name, f"{name};")).fetchall()
 
     def finish(
         self,
@@ -121,10 +146,11 @@ class MissionTable:
         reason: Reason | None = None,
         detail: str = "",
         notes: list[Note] | None = None,
+        fetched: float | None = None,
     ) -> None:
-        self._cursor.execute(
+        self._db.execute(
             """UPDATE missions SET state = ?, turn = coalesce(?, turn), status = ?, reason = ?,
-               detail = ?, notes = ? WHERE id = ?""",
+               detail = ?, notes = ?, fetched = coalesce(?, fetched) WHERE id = ?""",
             (
                 state,
                 turn,
@@ -132,55 +158,66 @@ class MissionTable:
                 reason and reason.value,
                 detail or None,
                 _encode(notes) if notes else None,
+                fetched,
                 mission_id,
             ),
         )
 
     def wait(self, entry: Entry, due: float) -> None:
         query = "UPDATE missions SET attempts = ?, due = ? WHERE id = ?"
-        self._cursor.execute(query, (entry.attempts, due, entry.id))
+        self._db.execute(query, (entry.attempts, due, entry.id))
 
-    def move(self, entry: Entry, url: str, hop: Mission | None) -> None:
+    def move(self, entry: Entry, url: str, host: str, hop: Mission | None) -> None:
         """Send the mission's next request to `url`."""
-        self._cursor.execute(
+        self._db.execute(
             """UPDATE missions SET route = ?, host = ?, hop = coalesce(?, hop), hops = hops + 1,
                turn = ? WHERE id = ?""",
-            (url, urls.host(url), hop and _encode(hop), entry.turn, entry.id),
+            (url, host, hop and _encode(hop), entry.turn, entry.id),
         )
 
+    def restart(self, entry: Entry) -> None:
+        """Back to its first request, on its own host."""
+        query = f"UPDATE missions SET {_AFRESH}, host = host_of(url), turn = ? WHERE id = ?"
+        self._db.execute(query, (entry.turn, entry.id))
+
+    def forget(self, mission_id: int) -> None:
+        query = "UPDATE missions SET pass = 0, state = 'skipped', reason = NULL WHERE id = ?"
+        self._db.execute(query, (mission_id,))
+
+    def set_fetched(self, mission_id: int, when: float | None) -> None:
+        self._db.execute("UPDATE missions SET fetched = ? WHERE id = ?", (when, mission_id))
+
     def set_refusal(self, mission_id: int, refusal: Reason | None) -> None:
-        state = "queued" if refusal is None else "skipped"
-        query = "UPDATE missions SET state = ?, reason = ? WHERE id = ?"
-        self._cursor.execute(query, (state, refusal and refusal.value, mission_id))
+        state = _QUEUED if refusal is None else "'skipped'"
+        query = f"UPDATE missions SET state = {state}, reason = :reason WHERE id = :id"
+        self._update(query, reason=refusal and refusal.value, id=mission_id)
 
     def set_depth(self, mission_id: int, depth: int, referrer: str | None) -> None:
         query = "UPDATE missions SET depth = ?, referrer = ? WHERE id = ?"
-        self._cursor.execute(query, (depth, referrer, mission_id))
+        self._db.execute(query, (depth, referrer, mission_id))
 
     def set_rank(self, mission_id: int, rank: int) -> None:
-        self._cursor.execute("UPDATE missions SET rank = ? WHERE id = ?", (rank, mission_id))
+        self._db.execute("UPDATE missions SET rank = ? WHERE id = ?", (rank, mission_id))
 
     def set_turns(self, entries: Iterable[Entry]) -> None:
         turns = [(entry.turn, entry.id) for entry in entries]
-        self._cursor.executemany("UPDATE missions SET turn = ? WHERE id = ?", turns)
+        self._db.executemany("UPDATE missions SET turn = ? WHERE id = ?", turns)
 
     def save_edges(self, mission_id: int, step: int, tags: list[str]) -> None:
-        self._cursor.execute(
-            "REPLACE INTO edges VALUES (?, ?, ?)", (mission_id, step, _encode(tags))
-        )
+        self._db.execute("REPLACE INTO edges VALUES (?, ?, ?)", (mission_id, step, _encode(tags)))
 
     def edges(self, mission_id: int) -> list[tuple[int, list[str], str]]:
         """The step, the tags and the referrer of each kind of edge that leaves a mission."""
         query = """SELECT step, tags, iif(step, url, referrer)
                    FROM edges JOIN missions ON id = mission WHERE mission = ?"""
-        found = self._cursor.execute(query, (mission_id,))
+        found = self._db.execute(query, (mission_id,))
         return [(step, msgspec.json.decode(tags), referrer) for step, tags, referrer in found]
 
     def release_due(self, now: float) -> set[str]:
         """Queue the missions whose wait is over, and give their hosts."""
         query = """UPDATE missions SET state = 'queued', reason = NULL
                    WHERE state = 'waiting' AND due <= ? RETURNING host"""
-        return {host for (host,) in self._cursor.execute(query, (now,))}
+        return {host for (host,) in self._db.execute(query, (now,))}
 
     def next_due(self) -> float | None:
         query = "SELECT min(due) FROM missions WHERE state = 'waiting'"
@@ -191,33 +228,81 @@ class MissionTable:
         query = "SELECT DISTINCT host FROM missions WHERE state = 'queued'"
         return [host for (host,) in self._db.execute(query)]
 
-    def park_unstarted(self) -> int:
-        query = """UPDATE missions SET state = 'skipped', reason = 'over_budget'
-                   WHERE state = 'queued' AND turn IS NULL"""
-        return self._cursor.execute(query).rowcount
+    def next_phase(self) -> int | None:
+        query = "SELECT min(phase) FROM missions WHERE state = 'later'"
+        phase: int | None = self._db.execute(query).fetchone()[0]
+        return phase
+
+    def release_phase(self) -> None:
+        self._update(
+            "UPDATE missions SET state = 'queued' WHERE state = 'later' AND phase <= :phase"
+        )
+
+    def park_unstarted(self, leased: list[int]) -> int:
+        query = f"""UPDATE missions SET state = 'skipped', reason = 'over_budget'
+                    WHERE state = '{{}}' AND turn IS NULL AND NOT is_file AND host != '{ARCHIVE}'
+                    AND id NOT IN (SELECT value FROM json_each(:leased))"""
+        ids = _encode(leased).decode()
+        return sum(self._update(query.format(state), leased=ids) for state in ("queued", "later"))
 
     def unpark(self) -> int:
-        query = """UPDATE missions SET state = 'queued', reason = NULL
-                   WHERE pass = ? AND reason = 'over_budget'"""
-        return self._cursor.execute(query, (self._meta.pass_number,)).rowcount
+        return self._update(
+            f"""UPDATE missions SET state = {_QUEUED}, reason = NULL
+                WHERE pass = :pass AND reason = 'over_budget'"""
+        )
 
     def requeue_failed(self) -> int:
-        self._db.create_function("host_of", 1, urls.host, deterministic=True)
-        query = """UPDATE missions SET state = 'queued', host = host_of(url), attempts = 0,
-                   hops = 0, (reason, detail, status, hop, route) = (NULL, NULL, NULL, NULL, NULL)
-                   WHERE pass = ? AND state = 'failed'"""
-        return self._cursor.execute(query, (self._meta.pass_number,)).rowcount
+        return self._update(
+            f"""UPDATE missions SET state = {_QUEUED}, host = host_of(url), {_AFRESH}
+                WHERE pass = :pass AND (state = 'failed' OR reason = 'not_archived')"""
+        )
+
+    def keep_fresh(self, page: str, since: float, rules_since: int) -> None:
+        """Pages that are not due, and were read by today's rules, stay as they are."""
+        self._update(
+            """UPDATE missions SET pass = :pass, turn = NULL,
+               state = iif(state = 'done', 'kept', state)
+               WHERE page = :page AND fetched >= :since AND pass >= :rules_since
+               AND (state IN ('done', 'kept', 'redirected') OR reason = 'duplicate')""",
+            page=page,
+            since=since,
+            rules_since=rules_since,
+        )
+        # No page will ask again for the files that they could not get.
+        self._update(
+            f"""UPDATE missions SET pass = :pass, state = 'queued', phase = 1, {_AFRESH},
+                host = iif(:replaying, '{ARCHIVE}', host_of(url))
+                WHERE is_file AND pass < :pass AND state != 'done' AND reason IS NOT 'dead'
+                AND referrer IN (SELECT url FROM missions WHERE pass = :pass AND state = 'kept')""",
+            replaying=self._meta.replaying,
+        )
+
+    def reread_fresh(self, page: str, since: float) -> None:
+        """The other pages that are not due are read from the archive, linked or not."""
+        self._update(
+            f"""UPDATE missions SET pass = :pass, state = {_QUEUED}, host = '{ARCHIVE}', {_AFRESH},
+                turn = NULL WHERE page = :page AND fetched >= :since AND pass < :pass
+                AND json_extract(CAST(request AS TEXT), '$.paging.index') IS NULL""",
+            page=page,
+            since=since,
+        )
 
     def abandon_queue(self) -> None:
-        for state in ("queued", "waiting"):
-            self._cursor.execute(f"UPDATE missions SET state = 'skipped' WHERE state = '{state}'")
+        for state in ("queued", "waiting", "later"):
+            self._update(f"UPDATE missions SET state = 'skipped' WHERE state = '{state}'")
 
     def census(self) -> "Census":
-        query = """SELECT count(turn), coalesce(max(turn), 0), coalesce(max(abs(rank)), 0),
-                   count(*) FILTER (WHERE state IN ('queued', 'waiting')),
-                   count(*) FILTER (WHERE state = 'done'), count(*) FILTER (WHERE state = 'failed')
-                   FROM missions WHERE pass = ?"""
+        query = f"""SELECT count(turn) FILTER (WHERE host != '{ARCHIVE}'), coalesce(max(turn), 0),
+                    coalesce(max(abs(rank)) FILTER (WHERE abs(rank) < {START_RANKS}), 0),
+                    count(*) FILTER (WHERE state IN ('queued', 'waiting', 'later')),
+                    count(*) FILTER (WHERE state = 'done' AND NOT is_file),
+                    count(*) FILTER (WHERE state = 'failed')
+                    FROM missions WHERE pass = ?"""
         return Census(*self._db.execute(query, (self._meta.pass_number,)).fetchone())
+
+    def _update(self, query: str, **values: object) -> int:
+        values |= {"pass": self._meta.pass_number, "phase": self._meta.phase}
+        return self._db.execute(query, values).rowcount
 
 
 class Census(NamedTuple):

@@ -7,18 +7,22 @@ import msgspec
 from rulecrawl.model import urls
 from rulecrawl.model.outcome import Note
 from rulecrawl.model.reasons import Problem, Reason
+from rulecrawl.store.chains import ChainEnd, Shortfall
+from rulecrawl.store.fills import Collapse, Fill, collapses, fills
 from rulecrawl.store.store import Store
 
 # A link that one follow rule refuses is not skipped if another rule takes it.
 _CAUSES = """
-SELECT state, reason, count(*), min(id), url, detail FROM missions
+SELECT iif(is_file AND state = 'done', 'file', state) AS standing, reason, count(*), min(id),
+       url, detail
+FROM missions
 WHERE pass = :pass AND (reason IS NOT 'follow_rule' OR url NOT IN (
     SELECT url FROM missions WHERE pass = :pass AND reason IS NOT 'follow_rule'))
-GROUP BY state, reason ORDER BY count(*) DESC
+GROUP BY standing, reason ORDER BY count(*) DESC
 """
 _FATES = """
 SELECT url, page, state, reason, detail, status, depth, referrer, attempts, route, pass, notes,
-       (SELECT count(*) FROM rows WHERE mission = missions.id)
+       (SELECT count(*) FROM rows WHERE mission = missions.id AND NOT replaced)
 FROM missions WHERE url = :url OR route = :url OR tag = :url OR instr(tag || ' ', :identity)
 ORDER BY reason IS 'follow_rule', id LIMIT 100
 """
@@ -31,16 +35,6 @@ class Cause(msgspec.Struct, frozen=True):
     count: int
     url: str
     detail: str
-
-
-class Fill(msgspec.Struct, frozen=True):
-    page: str
-    table: str
-    field: str
-    filled: int
-    rows: int
-    # A page on which it was empty.
-    url: str
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -57,6 +51,9 @@ class Report(msgspec.Struct, frozen=True):
     finished: bool
     found: int
     done: int
+    # Pages that were not due, and files downloaded.
+    kept: int
+    files: int
     queued: int
     redirected: int
     skipped: int
@@ -69,13 +66,15 @@ class Report(msgspec.Struct, frozen=True):
     skips: list[Cause]
     fields: list[Fill]
     problems: list[Finding]
+    chains: list[ChainEnd]
+    shortfalls: list[Shortfall]
+    collapses: list[Collapse]
     exit_status: int
 
     @property
     def complete(self) -> bool:
         """Whether a page that this pass did not reach is really gone."""
-        stopped = any(cause.reason is Reason.OVER_BUDGET for cause in self.skips)
-        return self.finished and self.exit_status == 0 and not stopped
+        return self.finished and self.exit_status == 0 and not _stopped_short(self.skips)
 
 
 class Fate(msgspec.Struct, frozen=True):
@@ -107,46 +106,58 @@ def report(store: Store) -> Report:
             causes[state].append(Cause(Reason(reason), count, url, detail or ""))
 
     tallies = store.tallies.all()
-    empty = {(t.page, t.table, t.rule): t for t in tallies if t.kind == "empty"}
-    fills = []
-    for tally in (t for t in tallies if t.kind == "rows"):
-        for field in store.meta.fields.get(tally.page, {}).get(tally.table, []):
-            gap = empty.get((tally.page, tally.table, field))
-            filled = tally.total - (gap.total if gap else 0)
-            fills.append(
-                Fill(tally.page, tally.table, field, filled, tally.total, gap.url if gap else "")
-            )
     problems = [
         Finding(Problem(t.kind), t.page, t.rule, t.total, t.sample, t.url)
         for t in tallies
         if t.kind not in ("pages", "rows", "empty")
     ]
 
+    meta = store.meta
+    pages = {t.page: t.total for t in tallies if t.kind == "pages"}
+    queued = states["queued"] + states["waiting"] + states["later"]
+    stopped = _stopped_short(causes["skipped"])
+    finished = not queued and (stopped or not meta.starts_left)
+    due = set(pages)
+    if finished and pages and not (stopped or states["failed"]):
+        due |= meta.fields.keys() - meta.fresh_since.keys()
+    fields = fills(tallies, meta.fields)
+    collapsed = collapses(meta.baseline, fields, due)
+    chains, shortfalls = store.chains.summary()
+
     rows = sum(t.total for t in tallies if t.kind == "rows")
-    lacked_required = any(finding.problem is Problem.REQUIRED for finding in problems)
-    if not states["done"] or (store.meta.fields and not rows and not lacked_required):
+    is_flawed = collapsed or any(finding.problem is Problem.REQUIRED for finding in problems)
+    got_nothing = not states["done"] or (meta.fields and not rows and not is_flawed)
+    if got_nothing and not states["kept"]:
         exit_status = 1
     else:
-        exit_status = 3 if states["failed"] or lacked_required else 0
-    queued = states["queued"] + states["waiting"]
+        exit_status = 3 if states["failed"] or is_flawed or shortfalls else 0
     return Report(
         pass_number=store.meta.pass_number,
-        finished=not queued,
+        finished=finished,
         found=states.total(),
         done=states["done"],
+        kept=states["kept"],
+        files=states["file"],
         queued=queued,
         redirected=states["redirected"],
         skipped=states["skipped"],
         failed=states["failed"],
         rows=rows,
         tables=store.rows.counts(),
-        pages={t.page: t.total for t in tallies if t.kind == "pages"},
+        pages=pages,
         failures=causes["failed"],
         skips=causes["skipped"],
-        fields=fills,
+        fields=fields,
         problems=problems,
+        chains=chains,
+        shortfalls=shortfalls,
+        collapses=collapsed,
         exit_status=exit_status,
     )
+
+
+def _stopped_short(skips: list[Cause]) -> bool:
+    return any(cause.reason in (Reason.OVER_BUDGET, Reason.NOT_ARCHIVED) for cause in skips)
 
 
 def fates(store: Store, url: str) -> list[Fate]:

@@ -6,7 +6,7 @@ CREATE TABLE missions (
     id INTEGER PRIMARY KEY,
     tag TEXT NOT NULL UNIQUE,
     pass INTEGER NOT NULL,
-    state TEXT NOT NULL,                  -- queued, waiting, done, redirected, skipped, failed
+    state TEXT NOT NULL,                  -- later, queued, waiting, done, kept, redirected, skipped, failed
     reason TEXT,
     url TEXT NOT NULL,
     page TEXT,
@@ -15,6 +15,9 @@ CREATE TABLE missions (
     rank INTEGER NOT NULL,                -- the lowest on a host is next
     depth INTEGER NOT NULL,
     referrer TEXT,
+    phase INTEGER NOT NULL,
+    is_file INTEGER NOT NULL,
+    fetched REAL,                         -- when any pass last read it from its site
     turn INTEGER,                         -- counts up as missions are first leased
     attempts INTEGER NOT NULL DEFAULT 0,
     due REAL,                             -- when a waiting mission may be tried again
@@ -27,6 +30,16 @@ CREATE TABLE missions (
 );
 CREATE INDEX queue ON missions (host, rank) WHERE state = 'queued';
 CREATE INDEX waiting ON missions (due) WHERE state = 'waiting';
+CREATE INDEX later ON missions (phase) WHERE state = 'later';
+CREATE INDEX outside ON missions (iif(host = '(archive)', substr(url, instr(url, '//') + 2), host))
+    WHERE reason = 'out_of_scope';
+
+-- The origins of this pass's start missions.
+CREATE TABLE origins (origin TEXT PRIMARY KEY) WITHOUT ROWID;
+
+CREATE TABLE chains (id TEXT NOT NULL UNIQUE, chain BLOB NOT NULL);
+-- The requests and the contents that each chain has met.
+CREATE TABLE chain_marks (chain TEXT, mark TEXT, PRIMARY KEY (chain, mark)) WITHOUT ROWID;
 
 -- Kept only with max_depth. A link adds a step of 1 to the depth, and a redirect 0.
 CREATE TABLE edges (
@@ -42,9 +55,16 @@ CREATE TABLE rows (
     pass INTEGER NOT NULL,                -- 0 once the page is known to be gone
     tbl TEXT NOT NULL,
     key TEXT,
-    data BLOB NOT NULL                    -- a JSON object
+    data BLOB NOT NULL,                   -- a JSON object
+    replaced INTEGER NOT NULL DEFAULT 0   -- kept until the pass ends, in case the new rows collapse
 );
 CREATE INDEX rows_of_mission ON rows (mission);
+CREATE INDEX replaced_rows ON rows (mission) WHERE replaced;
+
+-- MessagePack of status, content type, headers, body and time, compressed with zstd.
+CREATE TABLE archive (request TEXT NOT NULL UNIQUE, copy BLOB NOT NULL);
+
+CREATE TABLE files (tag TEXT PRIMARY KEY, file BLOB NOT NULL) WITHOUT ROWID;
 
 -- This pass's counts of pages, rows, empty fields and problems, with a sample of each.
 CREATE TABLE tallies (

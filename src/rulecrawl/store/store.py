@@ -9,26 +9,48 @@ from typing import Any
 import msgspec
 
 from rulecrawl.store import folder as folders
+from rulecrawl.store.chains import ChainTable
+from rulecrawl.store.copies import DEFAULT_FILES, Archive, Files, discard_files
+from rulecrawl.store.fills import Fill
 from rulecrawl.store.missions import MissionTable
 from rulecrawl.store.rows import RowTable
 from rulecrawl.store.tallies import Tallies
+
+
+class Edition(msgspec.Struct):
+    """The rules of one page type, and the pass since which they have been in use."""
+
+    digest: str
+    since: int
 
 
 class Meta(msgspec.Struct):
     pass_number: int = 0
     # The pass has ended, and its output has been written.
     closed: bool = True
+    # The pass reads the archive, and makes no request.
+    replaying: bool = False
+    phase: int = 1
+    starts_fed: int = 0
+    starts_left: bool = True
+    start_rank: int = 0
+    # Hosts that start URLs redirected to.
+    widened: list[str] = []
+    # By page type: pages fetched since then are not due in this pass.
+    fresh_since: dict[str, float] = {}
+
     # Rows from earlier passes than this are kept, but are not exported.
     live_since: int = 1
     fingerprint: str = ""
     vars: dict[str, Any] = {}
+    editions: dict[str, Edition] = {}
     # The fields that the rules give, by page type and table.
     fields: dict[str, dict[str, list[str]]] = {}
-    # Hosts that start URLs redirected to, and origins of missions added from Python.
-    widened: list[str] = []
-    origins: list[str] = []
+    baseline: list[Fill] = []
     columns: dict[str, list[str]] = {}
     keyed: list[str] = []
+    # The folder for downloads, if it is not the one in the crawl folder.
+    files: str | None = None
 
 
 class Store:
@@ -41,7 +63,10 @@ class Store:
         self._saved_meta = msgspec.json.encode(self.meta)
         self._committed_changes = db.total_changes
         self.missions = MissionTable(db, self.meta)
-        self.rows = RowTable(db, self.meta)
+        self.files = Files(db, self._files_folder())
+        self.rows = RowTable(db, self.meta, self.files)
+        self.archive = Archive(db)
+        self.chains = ChainTable(db)
         self.tallies = Tallies(db)
 
     @classmethod
@@ -52,6 +77,7 @@ class Store:
             stack.enter_context(closing(folders.lock(folder)))
             if fresh:
                 folders.discard(folder)
+                discard_files(folder)
             yield cls(folder, stack.enter_context(closing(folders.open_for_writing(folder))))
 
     @classmethod
@@ -77,10 +103,26 @@ class Store:
     def begin_pass(self) -> None:
         self.missions.abandon_queue()
         self.tallies.clear()
+        self.chains.clear()
         self.db.execute("DELETE FROM edges")
-        self.meta.pass_number += 1
-        self.meta.closed = False
-        self.meta.widened, self.meta.origins = [], []
+        self.db.execute("DELETE FROM origins")
+        meta = self.meta
+        meta.pass_number += 1
+        meta.closed, meta.phase, meta.widened = False, 1, []
+        meta.starts_fed, meta.starts_left, meta.start_rank = 0, True, 0
+
+    def use_files(self, folder: Path | None) -> None:
+        self.meta.files = None if folder is None else str(folder.resolve())
+        self.files.folder = self._files_folder()
+
+    def _files_folder(self) -> Path:
+        return Path(self.meta.files) if self.meta.files else self.folder.resolve() / DEFAULT_FILES
+
+    def origins(self) -> list[str]:
+        return [origin for (origin,) in self.db.execute("SELECT origin FROM origins")]
+
+    def add_origin(self, origin: str) -> bool:
+        return self.db.execute("INSERT OR IGNORE INTO origins VALUES (?)", (origin,)).rowcount > 0
 
     def cookies(self) -> dict[str, bytes]:
         return dict(self.db.execute("SELECT domain, cookies FROM cookies"))

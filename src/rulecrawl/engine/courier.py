@@ -1,0 +1,70 @@
+"""Makes requests that are no missions, the login's and the browser's, just as politely."""
+
+import asyncio
+from collections.abc import Callable
+
+from rulecrawl.fetch import answers
+from rulecrawl.fetch.client import Fetcher
+from rulecrawl.frontier.ledger import MAX_HOPS
+from rulecrawl.job.job import Job
+from rulecrawl.model.mission import Mission
+from rulecrawl.model.outcome import Answered, AnyOutcome, Failed, Lease
+from rulecrawl.model.reasons import MEANINGS, Fail, Reason, Retry
+from rulecrawl.model.response import Response
+
+AskPermit = Callable[[str, Callable[[Lease | Failed], None]], None]
+Report = Callable[[AnyOutcome], None]
+
+
+class Courier:
+    def __init__(self, job: Job, fetcher: Fetcher, ask_permit: AskPermit, report: Report) -> None:
+        self._job = job
+        self._fetcher = fetcher
+        self._ask_permit = ask_permit
+        self._report = report
+
+    async def fetch(
+        self, mission: Mission, referrer: str | None = None, *, anonymous: bool = False
+    ) -> tuple[Mission, Response]:
+        """Follows redirects, and gives the last hop with its response. Raises Verdict."""
+        for _ in range(MAX_HOPS + 1):
+            lease = await self._permit(mission.url)
+            lease.referrer, lease.anonymous = referrer, anonymous
+            outcome: AnyOutcome = Answered(token=lease.token)
+            try:
+                response = await self._fetcher.fetch(
+                    self._fetcher.requests.revealed(mission), lease
+                )
+                answers.note_answer(outcome, response)
+            except Retry as failure:
+                outcome = Failed(failure.reason, token=lease.token)
+                raise
+            finally:
+                self._report(outcome)
+            if (href := answers.location(response)) is None:
+                return mission, response
+            mission = answers.next_hop(mission, href, response.url, response.status, self._job)
+        raise Fail(f"{MAX_HOPS} hops", Reason.REDIRECT_LOOP)
+
+    def answered(self, lease: Lease, response: Response) -> None:
+        """Free a mission's host while its page is still in the browser."""
+        answers.note_answer(outcome := Answered(token=lease.token), response)
+        self._report(outcome)
+
+    async def _permit(self, url: str) -> Lease:
+        granted: asyncio.Future[Lease | Failed] = asyncio.get_running_loop().create_future()
+
+        def give_back(permit: Lease | Failed) -> None:
+            if isinstance(permit, Lease):
+                self._report(Answered(token=permit.token))
+
+        self._ask_permit(url, lambda p: give_back(p) if granted.done() else granted.set_result(p))
+        try:
+            permit = await granted
+        except asyncio.CancelledError:
+            if not granted.cancelled():
+                give_back(granted.result())
+            raise
+        if isinstance(permit, Failed):
+            raise Fail(permit.detail or MEANINGS[permit.reason], permit.reason)
+        return permit

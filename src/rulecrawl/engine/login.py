@@ -1,0 +1,49 @@
+"""Logs in. The owner does this before the first mission, and again when the session expires."""
+
+import asyncio
+import random
+
+from rulecrawl.document.document import Document
+from rulecrawl.engine.courier import Courier
+from rulecrawl.fetch import answers
+from rulecrawl.frontier.pace import backoff
+from rulecrawl.job.job import Job
+from rulecrawl.model.errors import DocumentError, Halt
+from rulecrawl.model.mission import Mission
+from rulecrawl.model.outcome import Lease
+from rulecrawl.model.reasons import Fail, Retry, Verdict
+from rulecrawl.rules import forms
+from rulecrawl.rules.login import Login
+from rulecrawl.rules.reading import Reading
+
+
+async def log_in(job: Job, login: Login, courier: Courier) -> None:
+    job.secrets.set_login({})
+    attempts = 0
+    while True:
+        try:
+            return job.secrets.set_login(await _attempt(job, login, courier))
+        except (Verdict, DocumentError) as error:
+            attempts += 1
+            if not isinstance(error, Retry) or attempts > job.spec.fetch.retries:
+                cause = job.secrets.mask(f"{login.mission.url} failed: {error}")
+                raise Halt(f"The login at {cause}. The crawl can be resumed.") from None
+        await asyncio.sleep(backoff(attempts, random.random()))
+
+
+async def _attempt(job: Job, login: Login, courier: Courier) -> dict[str, str]:
+    async def read(mission: Mission, referrer: str | None) -> Reading:
+        last, response = await courier.fetch(mission, referrer)
+        if not 200 <= response.status < 300:
+            raise answers.verdict_on(response.status)
+        document = Document(response.body, response.content_type, job.encoding)
+        page = Reading(Lease(0, last), response, document)
+        page.job_encoding = job.encoding
+        return page
+
+    page = await read(login.mission, None)
+    if page.lease.mission.form:
+        page = await read(forms.submit_own(page), page.lease.mission.url)
+    if login.has_expired(page):
+        raise Fail("its reply matches login.expired. Check the name and password")
+    return login.values(page)

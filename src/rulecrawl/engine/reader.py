@@ -1,0 +1,121 @@
+"""Applies the rules and the handlers to a response."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rulecrawl.document.document import Document
+from rulecrawl.engine.hooks import Handler, checked, results
+from rulecrawl.engine.page import Page, Row
+from rulecrawl.fetch.decompress import GZIP_MAGIC, decompress
+from rulecrawl.job.job import Job
+from rulecrawl.model import urls
+from rulecrawl.model.errors import UsageError, unknown
+from rulecrawl.model.mission import Mission, file_tag
+from rulecrawl.model.outcome import Done, Lease
+from rulecrawl.model.reasons import Problem
+from rulecrawl.model.response import Response
+from rulecrawl.rules import sitemaps
+from rulecrawl.rules.batches import batch
+from rulecrawl.rules.links import Links, finished, refusal
+from rulecrawl.rules.pages import PageType
+from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.ruleset import Rules
+
+
+class Reader:
+    """`known` holds tags that the owner already has, so that their links need not be sent."""
+
+    def __init__(self, job: Job, rules: Rules, known: Mapping[str, int]) -> None:
+        self._job = job
+        self._rules = rules
+        self._known = known
+
+    def open(self, lease: Lease, response: Response) -> Reading:
+        job = self._job
+        document = Document(response.body, response.content_type, job.encoding)
+        page = Reading(lease, response, document, job.secrets.mask_url)
+        page.job_encoding, page.downloads = job.encoding, []
+        return page
+
+    async def read(
+        self, page: Reading, page_type: PageType, handlers: list[Handler], *, with_rules: bool
+    ) -> Done:
+        links = Links(self._known, page.lease.depth + 1)
+        paginator = self._rules.paginators.get(page_type.name) if with_rules else None
+        frames = []
+        if with_rules and (page_type.has_rules or paginator):
+            page_type.open(page)
+            frames = page_type.read(page, links)
+        for handler in handlers:
+            self._take(await results(handler, Page(page)), page_type, page, links)
+        done = self._done(page, links)
+        if paginator:
+            done.turn = paginator.turn(page, frames, links)
+        if page_type.table:
+            page.tables[:0] = [(page_type.table, columns) for columns in frames]
+        key_of = self._rules.key_of
+        batches = [batch(table, columns, key_of(table), page) for table, columns in page.tables]
+        done.batches = [filled for filled in batches if filled.rows]
+        if bad_bytes := page.document.bad_bytes():
+            page.note(Problem.BAD_BYTES, page.document.encoding, count=bad_bytes)
+        done.notes = list(page.notes.values())
+        return done
+
+    def read_sitemap(self, page: Reading) -> Done:
+        mission, document = page.lease.mission, page.document
+        if document.body.startswith(GZIP_MAGIC):
+            document = Document(decompress(document.body, "gzip", self._job.settings.max_page_size))
+        links = Links(self._known, page.lease.depth)
+        for href, is_sitemap in sitemaps.entries(document):
+            try:
+                link = Mission(urls.resolve(href, page.response.url), carry=mission.carry)
+            except ValueError as error:
+                links.add(refusal(href, error))
+                continue
+            link.kind = "sitemap" if is_sitemap else "page"
+            name = mission.page or self._rules.route(link.url, self._rules.first)
+            links.add(finished(link, self._job, mission.page if is_sitemap else name))
+        if not links.edges:
+            page.note(Problem.EMPTY_RULE, "sitemap", "it lists no URL")
+        done = self._done(page, links)
+        done.notes = list(page.notes.values())
+        return done
+
+    def _done(self, page: Reading, links: Links) -> Done:
+        edges = links.edges if self._job.spec.max_depth is not None else []
+        done = Done([], list(links.missions.values()), links.refusals, edges)
+        for url in dict.fromkeys(page.downloads) if page.downloads else ():
+            if (tag := file_tag(page.mask(url))) not in self._known:
+                done.downloads.append(finished(Mission(url, tag=tag, kind="file"), self._job, None))
+        return done
+
+    def _take(self, items: list[Any], page_type: PageType, page: Reading, links: Links) -> None:
+        """Record what a handler yielded."""
+        tables: dict[str, list[Mapping[str, Any]]] = {}
+        for item in items:
+            if isinstance(item, Mission):
+                self._follow(item, page_type, page, links)
+            elif isinstance(item, Row):
+                tables.setdefault(item.table, []).append(item.values)
+            elif isinstance(item, Mapping):
+                row = page.lease.mission.carry | dict(item)
+                tables.setdefault(page_type.table or page_type.name, []).append(row)
+            elif item is not None:
+                raise UsageError(f"a handler yields dicts, Rows and Missions, not {item!r:.80}")
+        for table, rows in tables.items():
+            names = dict.fromkeys(name for row in rows for name in row)
+            page.tables.append((table, {str(n): [row.get(n) for row in rows] for n in names}))
+
+    def _follow(self, mission: Mission, page_type: PageType, page: Reading, links: Links) -> None:
+        try:
+            url = urls.resolve(mission.url, page.base, page.link_encoding)
+        except ValueError as error:
+            links.add(refusal(mission.url, error))
+            return
+        mission = checked(mission, url)
+        if mission.data is not None and mission.encoding == "utf-8":
+            mission.encoding = page.encoding_for_requests()
+        name = mission.page or self._rules.route(url, page_type.name)
+        if name not in self._rules.types:
+            raise UsageError(unknown("page type", name, self._rules.types))
+        links.add(finished(mission, self._job, name))

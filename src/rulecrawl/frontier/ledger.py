@@ -1,0 +1,231 @@
+"""What each outcome means for its mission, its rows and the queue."""
+
+import random
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from rulecrawl.frontier.chains import Chains
+from rulecrawl.frontier.hosts import Host, Hosts
+from rulecrawl.frontier.intake import Intake
+from rulecrawl.frontier.pace import backoff
+from rulecrawl.frontier.sessions import Sessions
+from rulecrawl.job.job import Job
+from rulecrawl.model import urls
+from rulecrawl.model.mission import Mission, default_tag
+from rulecrawl.model.outcome import (
+    AnyOutcome,
+    Done,
+    Downloaded,
+    Expired,
+    Failed,
+    Lease,
+    Redirected,
+    Rerouted,
+    Skipped,
+)
+from rulecrawl.model.reasons import Reason
+from rulecrawl.store.missions import ARCHIVE, Census, Entry, State
+from rulecrawl.store.store import Store
+
+MAX_HOPS = 20
+# Being told to wait is not the page's fault, so it may happen this many times more.
+EXTRA_THROTTLED_ATTEMPTS = 5
+
+
+class Visit(NamedTuple):
+    entry: Entry
+    lease: Lease
+    host: Host
+    outcome: AnyOutcome
+
+
+class Ledger:
+    def __init__(
+        self, job: Job, store: Store, hosts: Hosts, intake: Intake, census: Census
+    ) -> None:
+        self._job = job
+        self._store = store
+        self._missions = store.missions
+        self._hosts = hosts
+        self._intake = intake
+        self._chains = Chains(store, intake)
+        self.sessions = Sessions(job.spec.login is not None)
+        self.next_due = store.missions.next_due()
+        self.done, self.failed = census.done, census.failed
+        self.rows = sum(tally.total for tally in store.tallies.all() if tally.kind == "rows")
+        # The turns whose rows have been stored since this list was last taken.
+        self.turns: list[int] = []
+
+    def enter(self, visit: Visit, now: float) -> None:
+        is_hop = isinstance(visit.outcome, (Redirected, Rerouted, Expired))
+        mission = visit.lease.mission
+        if mission.paging and not is_hop and self._chains.hold_if_early(mission, visit):
+            return
+        self._apply(visit, now)
+        while self._chains.released:
+            self._apply(self._chains.released.pop(), now)
+
+    def end(
+        self, entry: Entry, state: State, status: int, reason: Reason | None, detail: str = ""
+    ) -> None:
+        """The mission is over, with no rows."""
+        self._missions.finish(entry.id, entry.turn, state, status, reason, detail)
+        self._intake.queued -= 1
+        self.failed += state == "failed"
+        if entry.request is not None and reason is not None:
+            self._chains.broke_off(entry.original(), reason)
+
+    def refuse(self, entry: Entry, state: State, reason: Reason, detail: str, now: float) -> None:
+        """The mission may not be requested at all."""
+        self.end(entry, state, 0, reason, detail)
+        while self._chains.released:
+            self._apply(self._chains.released.pop(), now)
+
+    def _apply(self, visit: Visit, now: float) -> None:
+        entry, lease, host, outcome = visit
+        host.leased.discard(entry.id)
+        if outcome.copy is not None:
+            self._store.archive.put(archive_key(entry, lease.mission), outcome.copy)
+        if entry.id in self._intake.withdrawn:
+            self._intake.withdrawn.remove(entry.id)
+            self._missions.set_turns([entry])
+            self._hosts.reordered(host.name)
+            return
+        match outcome:
+            case Done():
+                self._done(entry, lease, outcome, now)
+            case Downloaded():
+                self._store.files.put(entry.tag, outcome.file)
+                self.end(entry, "done", outcome.status, None)
+            case Redirected():
+                self._redirect(entry, lease, outcome.mission.url, outcome.mission, outcome.status)
+            case Rerouted():
+                self._redirect(entry, lease, outcome.url, None, 0)
+            case Expired() if self.sessions.try_again(entry.id, lease.session):
+                self._send_again(entry)
+            case Expired():
+                self.end(entry, "failed", outcome.status, Reason.LOGIN)
+            case Failed():
+                self._fail(entry, outcome, now)
+            case Skipped(reason=Reason.NOT_ARCHIVED) if not self._store.meta.replaying:
+                self._send_again(entry)
+            case Skipped():
+                self.end(entry, "skipped", outcome.status, outcome.reason, outcome.detail)
+                if outcome.reason is Reason.DEAD:
+                    self._store.rows.retire(entry.id)
+                    self._missions.set_fetched(entry.id, None)
+
+    def _done(self, entry: Entry, lease: Lease, done: Done, now: float) -> None:
+        mission, intake = lease.mission, self._intake
+        self.sessions.succeeded(lease.session)
+        fetched = None if lease.offline else now
+        page_id, tag = entry.id, _final_tag(entry, lease)
+        if tag == entry.tag:
+            intake.queued -= 1
+        else:
+            if fetched:
+                self._missions.set_fetched(entry.id, fetched)
+            if (claimed := self._claim_target(entry, mission, tag, done.status)) is None:
+                return
+            page_id = claimed
+        if done.turn and not self._chains.turn_page(entry, mission, tag, done.turn):
+            done = Done(status=done.status)
+        elif done.turn is None and mission.position:
+            self._chains.broke_off(mission, Reason.DROPPED)
+
+        assert entry.turn is not None
+        own_turn = entry.turn if page_id == entry.id else None
+        self._missions.finish(page_id, own_turn, "done", done.status, None, "", done.notes, fetched)
+        self._store.rows.replace(page_id, entry.turn, done.batches)
+        is_sitemap = mission.kind == "sitemap"
+        self._store.tallies.count("(sitemap)" if is_sitemap else entry.page, mission.url, done)
+        self.done += 1
+        for batch in done.batches:
+            self.rows += len(batch.rows)
+        if done.batches:
+            self.turns.append(entry.turn)
+
+        # What a sitemap lists is as near as a start URL.
+        step = 0 if is_sitemap else 1
+        if done.missions:
+            intake.offer(done.missions, entry.depth + step, mission.url, entry.phase)
+        if done.downloads:
+            intake.offer(done.downloads, entry.depth, mission.url, entry.phase)
+        if done.refusals:
+            intake.refuse(done.refusals, entry.depth + step, mission.url)
+        if done.edges:
+            intake.keep_edges(tag, entry.depth, step, done.edges)
+
+    def _claim_target(self, entry: Entry, final: Mission, tag: str, status: int) -> int | None:
+        """A redirect's rows belong to the mission for its final URL. None if that has them."""
+        final, host = replace(final, tag=tag), urls.host(final.url)
+        place = entry.rank, entry.depth, entry.referrer, entry.phase
+        self._missions.add(final, host, *place, Reason.DUPLICATE, None)
+        self._store.rows.retire(entry.id)
+        target = self._missions.standing(tag)
+        is_taken = target.state in ("done", "kept")
+        if is_taken:
+            self.end(entry, "skipped", status, Reason.DUPLICATE)
+        else:
+            self.end(entry, "redirected", status, None)
+            self.failed -= target.state == "failed"
+            self._intake.withdraw(target)
+            self._missions.set_refusal(target.id, Reason.DUPLICATE)
+        self._intake.lower(self._missions.standing(tag), entry.depth, entry.referrer)
+        self._intake.keep_edges(entry.tag, entry.depth, 0, [tag])
+        return None if is_taken else target.id
+
+    def _redirect(
+        self, entry: Entry, lease: Lease, url: str, hop: Mission | None, status: int
+    ) -> None:
+        if entry.hops >= MAX_HOPS:
+            self.end(entry, "failed", status, Reason.REDIRECT_LOOP, f"{MAX_HOPS} hops, then {url}")
+            return
+        host = urls.host(url)
+        queue = ARCHIVE if lease.offline else host
+        self._missions.move(entry, url, queue, hop)
+        # The user's own hooks and start URLs may lead anywhere that the job has not ruled out.
+        is_start = entry.referrer is None
+        if is_start:
+            self._intake.widen(host)
+        refusal = self._intake.refusal(hop) if hop else None
+        if is_start and (refusal is Reason.DENIED or host == urls.host(entry.url)):
+            refusal = None
+        if refusal:
+            self.end(entry, "skipped", status, refusal, f"redirected to {url}")
+        else:
+            self._hosts.reordered(queue)
+
+    def _send_again(self, entry: Entry) -> None:
+        self._missions.restart(entry)
+        self._hosts.reordered(urls.host(entry.url))
+
+    def _fail(self, entry: Entry, failure: Failed, now: float) -> None:
+        entry.attempts += 1
+        is_throttled = failure.status == 429 and failure.retry_after is not None
+        retries = self._job.spec.fetch.retries + is_throttled * EXTRA_THROTTLED_ATTEMPTS
+        due = now + (0.0 if failure.retry_after else backoff(entry.attempts, random.random()))
+        self._missions.wait(entry, due)
+        if not failure.retry or entry.attempts > retries:
+            self.end(entry, "failed", failure.status, failure.reason, failure.detail)
+            return
+        cause = failure.status, failure.reason, failure.detail
+        self._missions.finish(entry.id, entry.turn, "waiting", *cause)
+        self.next_due = due if self.next_due is None else min(due, self.next_due)
+
+
+def archive_key(entry: Entry, mission: Mission) -> str:
+    """The request alone, so that a copy still serves after page types or carries are edited."""
+    if entry.request is None and entry.hop is None and entry.tag.endswith(f" GET {entry.url}"):
+        return entry.tag[len(entry.page) + 1 :]
+    key = default_tag(replace(mission, page="", carry={}, kind="page", form=None))[1:]
+    return key if entry.tag == default_tag(entry.original()) else f"{key} {entry.tag}"
+
+
+def _final_tag(entry: Entry, lease: Lease) -> str:
+    """Only a mission that is known by its request is known by where that request ends."""
+    original = lease.original
+    if original is None or original.form or original.position:
+        return entry.tag
+    return default_tag(lease.mission) if entry.tag == default_tag(original) else entry.tag

@@ -1,0 +1,84 @@
+"""One entry of `start`, and the missions that it stands for."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec.structs import replace
+
+from rulecrawl.job.repeats import Listing, Ranges
+from rulecrawl.job.spec import StartSpec
+from rulecrawl.job.templates import names_in
+from rulecrawl.model.errors import JobError
+from rulecrawl.model.mission import Mission
+from rulecrawl.model.outcome import Refusal
+from rulecrawl.model.reasons import Reason
+
+if TYPE_CHECKING:
+    from rulecrawl.job.job import Job
+
+
+class Start:
+    def __init__(self, written: str | StartSpec, job: "Job", place: str) -> None:
+        self.spec = spec = StartSpec(written) if isinstance(written, str) else written
+        self.place = place
+        self._job = job
+        if (spec.url is None) == (spec.sitemap is None):
+            raise JobError(place, 'give one of "url" and "sitemap"')
+        self.page = spec.page or next(iter(job.pages), None)
+        of_mission = names_in(replace(spec, for_=None))
+        of_page = job.names_used_by(self.page)
+        self._repeats = self._read_repeats(of_mission, of_page)
+        names = self._repeats.names if self._repeats else []
+        # These travel with the mission, for its page type's own templates.
+        self.passed_on = [name for name in names if name in of_page]
+        request = replace(spec, url=spec.sitemap) if spec.url is None else spec
+        self._template = job.mission_template(request, job.names.with_row(names), place)
+        self.first = next(self.missions(), None)
+        if isinstance(self.first, Refusal) and self.first.reason is not Reason.NO_VALUE:
+            shown = re.sub("//[^/]*@", "//", self.first.url)
+            raise JobError(place, f'"{shown}" is no valid http:// or https:// URL')
+
+    def fingerprint(self) -> Any:
+        return self.spec, self._repeats and self._repeats.digest
+
+    def values(self) -> Iterator[dict[str, Any]]:
+        return iter(self._repeats or [{}])
+
+    def missions(self) -> Iterator[Mission | Refusal]:
+        return map(self.mission, self.values())
+
+    def mission(self, values: dict[str, Any]) -> Mission | Refusal:
+        """With no tag yet, and with a page type only if the job gives one."""
+        if any(values[name] in (None, "") for name in self._template.names):
+            line = f"{self.place}: {msgspec.json.encode(values).decode()}"
+            return Refusal(f"- {line}", line, Reason.NO_VALUE)
+        encoding = self._job.encoding or "utf-8"
+        try:
+            mission = self._template.mission(values, None, encoding)
+        except ValueError:
+            url = self._template.url.text(self._job.paged | values) if self._template.url else ""
+            return Refusal(f"- {url}", url, Reason.BAD_URL)
+        mission.page = self.spec.page
+        if self.spec.sitemap is not None:
+            mission.kind = "sitemap"
+        if self.passed_on:
+            mission.carry = {name: values[name] for name in self.passed_on}
+        return mission
+
+    def _read_repeats(self, of_mission: set[str], of_page: set[str]) -> Ranges | Listing | None:
+        spec, place = self.spec.for_, f"{self.place}.for"
+        if spec is None:
+            return None
+        repeats: Ranges | Listing
+        if isinstance(spec, dict):
+            repeats = Ranges(spec, place)
+        else:
+            repeats = Listing(self._job.home / spec, sorted(of_mission | of_page), place)
+            for name in sorted(of_mission):
+                if not self._job.names.knows(name) and name not in self._job.paged:
+                    repeats.check_has(name)
+        if of_mission.isdisjoint(repeats.names):
+            raise JobError(place, "the mission uses none of these values. Write {name} in it.")
+        return repeats

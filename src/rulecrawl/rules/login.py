@@ -1,0 +1,98 @@
+"""The `login` section: its mission, the values in its reply, and how expiry shows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from rulecrawl.document.document import Format
+from rulecrawl.job.dollar import as_field_map
+from rulecrawl.job.job import Job
+from rulecrawl.job.spec import LoginSpec, placed
+from rulecrawl.job.templates import as_text
+from rulecrawl.model.errors import DocumentError, JobError
+from rulecrawl.model.reasons import Fail
+from rulecrawl.rules.compiling import Context, compile_selector
+from rulecrawl.rules.fields import EMPTY, Field
+from rulecrawl.rules.reading import Reading
+
+T = TypeVar("T")
+
+_FORMATS: tuple[Format, ...] = ("html", "json", "xml", "text")
+
+
+class Login:
+    """Its selectors may meet any format, so each is compiled for all that it can read."""
+
+    def __init__(self, spec: LoginSpec, job: Job) -> None:
+        names = replace(job.names, from_login=())
+        template = job.mission_template(spec, names, "login")
+        try:
+            self.mission = template.mission({}, None, job.encoding or "utf-8")
+        except ValueError:
+            raise JobError("login.url", "it is no valid http:// or https:// URL") from None
+        expired = placed(spec.expired, "login.expired")
+        self._statuses = {one for one, _ in expired if isinstance(one, int)}
+        self._signs = [
+            _for_each_format(compile_selector, one, job, place)
+            for one, place in expired
+            if not isinstance(one, int)
+        ]
+        self._fields = {
+            name: _for_each_format(partial(Field, name), one, job, f"login.fields.{name}")
+            for name, one in as_field_map(spec.fields, "login.fields").items()
+        }
+
+    def has_expired(self, page: Reading) -> bool:
+        if page.response.status in self._statuses:
+            return True
+        if not self._signs:
+            return False
+        form, root = _open(page)
+        return any(sign[form].holds([root], page)[0] for sign in self._signs if form in sign)
+
+    def values(self, page: Reading) -> dict[str, str]:
+        form, root = _open(page)
+        values = {}
+        for name, fields in self._fields.items():
+            value = fields[form].read([root], page)[0] if form in fields else None
+            if value in EMPTY:
+                raise Fail(f"its reply has no {name}")
+            values[name] = as_text(value)
+        return values
+
+
+def _open(page: Reading) -> tuple[Format, Any]:
+    document = page.document
+    try:
+        match document.sniff():
+            case "html":
+                page.root = document.html()
+                return "html", page.root
+            case "json":
+                page.root = document.json()
+                return "json", page.root
+            case "xml":
+                page.root = document.xml()
+                return "xml", page.root
+            case _:
+                page.root = document.text
+    except DocumentError:
+        page.root = ""
+    return "text", page.root
+
+
+def _for_each_format(
+    build: Callable[[Any, Context, str], T], spec: Any, job: Job, place: str
+) -> dict[Format, T]:
+    compiled: dict[Format, T] = {}
+    mistakes = []
+    # A bare string is CSS or a JSON path. As a regex or XPath it would match by accident.
+    for form in _FORMATS[:2] if isinstance(spec, str) else _FORMATS:
+        try:
+            compiled[form] = build(spec, Context.of_page(form, job.names), place)
+        except JobError as error:
+            mistakes.append(error)
+    if not compiled:
+        raise mistakes[0]
+    return compiled
