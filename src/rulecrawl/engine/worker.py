@@ -187,7 +187,11 @@ class Worker:
 
     def _has_expired(self, page: Reading) -> bool:
         login = self._rules.login
-        return login is not None and not page.lease.offline and login.has_expired(page)
+        if login is None or page.lease.offline:
+            return False
+        href = answers.location(page.response)
+        # Opening the login page could replace the cookies of a session that has just begun.
+        return bool(href and login.is_at(href, page.response.url)) or login.has_expired(page)
 
     def _redirect(self, lease: Lease, response: Response) -> Redirected | None:
         if (href := answers.location(response)) is None:

@@ -142,7 +142,8 @@ class Frontier:
 
         mission = entry.current()
         lease = Lease(0, mission, entry.depth, entry.referrer, url, urls.origin(entry.url))
-        lease.offline, lease.session = offline, self.ledger.sessions.number
+        lease.offline = offline
+        lease.session = self.ledger.sessions.of_request(entry.id, entry.hops)
         if entry.hop is not None:
             lease.original = entry.original()
         if self._has_copies:

@@ -96,6 +96,7 @@ class Ledger:
             case Done():
                 self._done(entry, lease, outcome, now)
             case Downloaded():
+                self.sessions.succeeded(lease.session)
                 self._store.files.put(entry.tag, outcome.file)
                 self.end(entry, "done", outcome.status, None)
             case Redirected():
@@ -195,6 +196,7 @@ class Ledger:
         if refusal:
             self.end(entry, "skipped", status, refusal, f"redirected to {url}")
         else:
+            self.sessions.redirected(entry.id, lease.session)
             self._hosts.reordered(queue)
 
     def _send_again(self, entry: Entry) -> None:

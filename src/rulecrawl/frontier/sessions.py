@@ -9,6 +9,16 @@ class Sessions:
         self._has_worked = False
         # The mission whose expiry ended the previous session.
         self._last_trigger: int | None = None
+        # For missions in mid-redirect: the session in which their first request was made.
+        self._began_in: dict[int, int] = {}
+
+    def of_request(self, mission_id: int, hops: int) -> int:
+        """A redirect that an old session caused says nothing against the new one."""
+        return self._began_in.pop(mission_id, 0) if hops else self.number
+
+    def redirected(self, mission_id: int, session: int) -> None:
+        if session:
+            self._began_in[mission_id] = session
 
     def logged_in(self) -> None:
         self.number += 1

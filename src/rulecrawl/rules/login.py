@@ -10,6 +10,7 @@ from rulecrawl.job.dollar import as_field_map
 from rulecrawl.job.job import Job
 from rulecrawl.job.spec import LoginSpec, placed
 from rulecrawl.job.templates import as_text
+from rulecrawl.model import urls
 from rulecrawl.model.errors import DocumentError, JobError
 from rulecrawl.model.reasons import Fail
 from rulecrawl.rules.compiling import Context, compile_selector
@@ -42,6 +43,18 @@ class Login:
             name: _for_each_format(partial(Field, name), one, job, f"login.fields.{name}")
             for name, one in as_field_map(spec.fields, "login.fields").items()
         }
+
+    def is_at(self, href: str, base: str) -> bool:
+        """Whether a link leads to the login form, whatever it adds about where to return."""
+        try:
+            url = urls.resolve(href, base)
+        except ValueError:
+            return False
+        path, _, query = self.mission.url.partition("?")
+        # A form on the home page is no sign, as sites redirect there for many reasons.
+        if not self.mission.form or (path == f"{urls.origin(path)}/" and not query):
+            return False
+        return url.partition("?")[0] == path and query in url
 
     def has_expired(self, page: Reading) -> bool:
         if page.response.status in self._statuses:

@@ -29,6 +29,8 @@ def entries(document: Document) -> Iterator[tuple[str, bool]]:
 
 def _href(entry: Element, kind: str) -> str | None:
     children = [child for child in entry if isinstance(child, Element)]
+    if kind == "sitemap" and not children:
+        return entry.text.strip()
     for child in children:
         name = _name(child)
         if kind == "entry" and name == "link" and child.attr("rel") in (None, "alternate"):
