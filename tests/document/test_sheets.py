@@ -155,7 +155,7 @@ def test_csv_as_people_save_it(text, wanted):
     [
         ("", [[]]),
         ("a,b\n", [["a", "b"]]),
-        ("a,b,c\n1\n1,2,3,4\n", [["a", "b", "c"], ["1", None, None], ["1", "2", "3"]]),
+        ("a,b,c\n1\n1,2,3, ,\n", [["a", "b", "c"], ["1", None, None], ["1", "2", "3"]]),
         ('a,b\n"x\ny ""z""",2\n', [["a", "b"], ['x\ny "z"', "2"]]),
         ('a\tb\n"Big" sale\t5" nail\n', [["a", "b"], ['"Big" sale', '5" nail']]),
         ("a;b, c\n1,5;2,5\n", [["a", "b, c"], ["1,5", "2,5"]]),

@@ -34,6 +34,7 @@ REFUSED = {
     "minus sign": ["SKU-123", "Price - $5", "5-", "- 5"],
     "brackets": ["(22)", "(4.5)"],
     "plain digits": ["10²", "1½", "1万五", "3块五", "5 hundred thousand", "100兆", "5.00 CR"],
+    "error": ["#DIV/0!", "Err:502"],
     "too large": ["1e999999999", "1e-400"],
     "characters": ["9" * 1001],
 }  # fmt: skip

@@ -15,15 +15,16 @@ from rulecrawl.job.reading import read_data
 from rulecrawl.job.spec import JobSpec
 from rulecrawl.model import urls
 from rulecrawl.model.errors import DocumentError, UsageError
-from rulecrawl.model.reasons import Problem, describe_problem
+from rulecrawl.model.reasons import Problem
 from rulecrawl.model.response import Response
-from rulecrawl.rules.extraction import Extractor
+from rulecrawl.rules.extraction import Extractor, problems
 from rulecrawl.rules.fields import EMPTY
 from rulecrawl.rules.reading import Reading
 
 _CONTENT_TYPES = {
     ".html": "text/html",
     ".htm": "text/html",
+    ".json": "application/json",
     ".xml": "application/xml",
     ".csv": "text/csv",
     ".tsv": "text/csv",
@@ -49,18 +50,14 @@ def extract(options: Namespace) -> int:
     write_jsonl(sys.stdout.buffer, [], rows)
     sys.stdout.flush()
 
-    if bad_bytes := document.bad_bytes():
-        page.note(Problem.BAD_BYTES, document.encoding, count=bad_bytes)
-    notes = list(page.notes.values())
-    for note in notes:
-        if note.problem is not Problem.EMPTY_RULE or note.sample:
-            say(describe_problem(note.problem, note.rule, note.count, note.sample))
+    for message in problems(page):
+        say(message)
     _explain(page)
     empty = [name for name in rows[0] if all(row[name] in EMPTY for row in rows)] if rows else []
     if (empty or not rows) and not options.explain:
         what = f"{', '.join(empty)} matched nothing" if rows else "No rows"
         say(f"{what}. To see why, add --explain.")
-    if any(note.problem is Problem.REQUIRED for note in notes):
+    if any(note.problem is Problem.REQUIRED for note in page.notes.values()):
         return 3
     return 1 if page_type.gives_rows and not rows else 0
 
@@ -77,14 +74,19 @@ def _response(options: Namespace, job: Job) -> Response:
     if source.lower().startswith(("http://", "https://")):
         from rulecrawl.engine.single import fetch_one
 
-        return fetch_one(source, job)
+        return fetch_one(source, job, options.page)
+    limit = job.settings.max_page_size
     try:
         url = urls.resolve(options.url) if options.url else ""
-        body = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
+        with sys.stdin.buffer if source == "-" else open(source, "rb") as file:
+            body = file.read(limit + 1)
     except ValueError:
         raise UsageError(f"{options.url!r} is no valid http:// or https:// URL") from None
     except OSError as error:
         raise UsageError(f"{source} cannot be read: {error.strerror}") from None
+    if len(body) > limit:
+        advice = "To allow more, set fetch.max_size in a job file."
+        raise DocumentError(f"{source} is larger than {limit:,} bytes. {advice}")
     content_type = _CONTENT_TYPES.get(Path(source).suffix.lower(), "")
     return Response(url, content_type=content_type, body=body, fetched_at=time.time())
 

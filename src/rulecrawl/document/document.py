@@ -2,8 +2,11 @@
 
 import codecs
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal
+
+import msgspec
 
 from rulecrawl.document import markup
 from rulecrawl.document.jsondata import looks_like_json, parse_json
@@ -13,6 +16,8 @@ from rulecrawl.model.response import charset, media_type
 Format = Literal["html", "json", "xml", "csv", "excel", "text"]
 
 _BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16le", codecs.BOM_UTF16_BE: "utf-16be"}
+_UTF16 = ("utf-16le", "utf-16be")
+_CONTROLS = re.compile("[\0-\x08\x0e-\x1f]")
 _XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w-]+)""")
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _BINARY_SIGNATURES = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"\x1f\x8b")
@@ -21,7 +26,16 @@ _HTML_START = re.compile(
     r"<(?:!doctype html|html|head|body|meta|script|div|table|ul|li|tr|p|a|h1|span)[\s>]",
     re.IGNORECASE,
 )
+# A fragment may begin with any of these, or with a custom element, which has a hyphen.
+_FRAGMENT_START = re.compile(
+    r"<(?:[!/]|\w+-|(?:[abipqsu]|abbr|address|article|aside|base|blockquote|br|button|center|code"
+    r"|d[dlt]|details|em|fieldset|figure|font|footer|form|h[1-6r]|header|iframe|img|input|label"
+    r"|link|main|nav|noscript|ol|option|picture|pre|section|select|small|strong|style|su[bp]|svg"
+    r"|t[dh]|tbody|template|textarea|thead|time|title|video)[\s/>])",
+    re.IGNORECASE,
+)
 _PROLOG = re.compile(r"(?:\s+|<\?.*?\?>|<!--.*?-->)*+", re.DOTALL)
+_PIECE = 1 << 14
 _UNPARSED = object()
 
 
@@ -46,6 +60,8 @@ class Document:
         self.body = body
         self.media_type, declared = _declared(content_type)
         self._encoding = _BOMS.get(body[:3]) or _BOMS.get(body[:2]) or encoding or declared
+        if self._encoding is None and 0 in body[:512]:
+            self._encoding = _unmarked_utf16(body[:512])
         self._text: str | None = None
         self._html: markup.Tree | None = None
         self._data: Any = _UNPARSED
@@ -61,7 +77,7 @@ class Document:
         if self._encoding is None:
             declaration = _XML_ENCODING.match(self.body, 0, 200)
             label = markup.encoding_named(declaration[1].decode()) if declaration else None
-            if label and not label.startswith("utf-16"):
+            if label and label not in _UTF16:
                 self._encoding = label
             elif self.media_type == "text/html" and self.body.lstrip()[:1] == b"<":
                 self.html()
@@ -86,7 +102,9 @@ class Document:
     def bad_bytes(self) -> int:
         """How many places could not be decoded. Call it after the document has been read."""
         was_read = self._text is not None or self._html is not None
-        if not was_read or self.body.isascii() or "\ufffd" not in self.text:
+        if not was_read or self.body.isascii():
+            return 0
+        if (self._text is None and self._is_valid_utf8()) or "\ufffd" not in self.text:
             return 0
         return self.text.count("\ufffd") - self.body.count("\ufffd".encode())
 
@@ -96,7 +114,7 @@ class Document:
             if self.media_type not in ("text/html", "application/xhtml+xml"):
                 self._require("html")
             elif self.body[:1] in (b"{", b"[") and self._is_json():
-                raise WrongFormat('it is JSON, not HTML. Set "format: json".')
+                raise _mismatch("json", "html")
             self._html = self._parse_html()
         return self._html
 
@@ -109,7 +127,7 @@ class Document:
 
     def json(self) -> Any:
         if self._data is _UNPARSED:
-            self._data = parse_json(self.text)
+            self._data = self._parse_json()
         return self._data
 
     def sniff(self) -> Format:
@@ -119,17 +137,19 @@ class Document:
         if self._data is not _UNPARSED:
             return "json"
         self._refuse_binary()
-        wide = (self._encoding or "").startswith("utf-16")
-        head = self.body[:8192].decode("utf-16" if wide else "utf-8-sig", "replace").lstrip()
+        codec = self._encoding if self._encoding in _UTF16 else "utf-8"
+        head = self.body[:8192].decode(codec, "replace").removeprefix("\ufeff").lstrip()
         if head.startswith("<"):
             prolog = _PROLOG.match(head)
-            if _HTML_START.match(head, prolog.end() if prolog else 0):
+            start = prolog.end() if prolog else 0
+            if _HTML_START.match(head, start):
                 return "html"
-            is_xml = head.startswith(("<?xml", "<rss", "<feed")) or self.media_type.endswith("xml")
-            return "xml" if is_xml else "html"
+            if head.startswith(("<?xml", "<rss", "<feed")) or self.media_type.endswith("xml"):
+                return "xml"
+            return "html" if self.media_type or _FRAGMENT_START.match(head, start) else "xml"
         if self.media_type == "text/html":
             return "json" if looks_like_json(head) and self._is_json() else "html"
-        if looks_like_json(head):
+        if looks_like_json(head) or self.media_type.endswith("json"):
             return "json"
         return "csv" if self.media_type in ("text/csv", "text/tab-separated-values") else "text"
 
@@ -146,6 +166,25 @@ class Document:
         self._encoding = found
         return tree
 
+    def _parse_json(self) -> Any:
+        if self._encoding in (None, "utf-8"):
+            # Most JSON is valid UTF-8, which needs no decoding first.
+            with suppress(ValueError, RecursionError):
+                return msgspec.json.decode(self.body)
+        try:
+            return parse_json(self.text)
+        except WrongFormat:
+            if self.text.lstrip().startswith("<"):
+                self._require("json")
+            raise
+
+    def _is_valid_utf8(self) -> bool:
+        """Checked in pieces, since a whole copy as text costs a tenth of reading a large page."""
+        if self._encoding != "utf-8":
+            return False
+        pieces = (self.body[at : at + _PIECE] for at in range(0, len(self.body), _PIECE))
+        return not any("\ufffd" in text for text in codecs.iterdecode(pieces, "utf-8", "replace"))
+
     def _is_json(self) -> bool:
         try:
             parse_json(self.body)
@@ -156,14 +195,27 @@ class Document:
     def _require(self, wanted: Format) -> None:
         found = self.sniff()
         if found != wanted:
-            raise WrongFormat(f"it is {self.media_type or found}, not {wanted.upper()}")
+            raise _mismatch(found, wanted)
 
     def _refuse_binary(self) -> None:
         head = self.body[:512]
         if head.startswith(_WORKBOOK_SIGNATURES + _BINARY_SIGNATURES) or (
-            head.count(0) > 2 and not (self._encoding or "").startswith("utf-16")
+            head.count(0) > 2 and self._encoding not in _UTF16
         ):
             raise WrongFormat(f"it is a binary file ({self.media_type or 'no type given'})")
+
+
+def _mismatch(found: Format, wanted: Format) -> WrongFormat:
+    name = {"excel": "a workbook or an archive", "text": "plain text"}.get(found, found.upper())
+    return WrongFormat(f'it is {name}, not {wanted.upper()}. To read it, set "format: {found}".')
+
+
+def _unmarked_utf16(head: bytes) -> str | None:
+    """UTF-16 without a byte order mark shows by the zeros in its ASCII characters."""
+    high_first, high_last = head[0::2].count(0), head[1::2].count(0)
+    codec = "utf-16be" if high_first > high_last else "utf-16le"
+    is_text = high_first + high_last > 2 and not _CONTROLS.search(head.decode(codec, "replace"))
+    return codec if is_text and abs(high_first - high_last) > len(head) // 32 else None
 
 
 def _is_nearly_utf8(body: bytes) -> bool:

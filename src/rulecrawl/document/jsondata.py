@@ -56,8 +56,10 @@ def _parse_leniently(text: str) -> Any:
             value, position = _LENIENT.raw_decode(text, position)
             values.append(value)
             position = _end(_SPACE, text, position)
-    except ValueError as error:
+    except json.JSONDecodeError as error:
         raise DocumentError(f"broken JSON: {error}") from None
+    except ValueError:
+        raise DocumentError("the JSON has a number with thousands of digits") from None
     # Half a surrogate pair, from an emoji that the site cut short, cannot be stored.
     clean = json.dumps(values[0] if len(values) == 1 else values, ensure_ascii=False)
     return json.loads(clean.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from copy import copy
 from functools import lru_cache
 from html import escape, unescape
 from typing import Any
@@ -23,13 +24,17 @@ _REFRESH_AT_ONCE = re.compile(
     r"\s*(?:0++|(?=\.))(?:\.[\d.]*+)?[\s;,]++(?:url\s*=\s*)?(.*)", re.I | re.S
 )
 _XML_FORBIDS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
-_BLOCKS = frozenset(
-    {"address", "article", "aside", "blockquote", "br", "caption", "dd", "details", "div", "dl"}
-    | {"dt", "fieldset", "figcaption", "figure", "footer", "form", "header", "hr", "li", "main"}
-    | {"h1", "h2", "h3", "h4", "h5", "h6", "nav", "ol", "option", "p", "pre", "section"}
-    | {"summary", "table", "tr", "ul"}
+_BLOCKS = (
+    "address, article, aside, blockquote, br, caption, dd, details, div, dl, dt, fieldset, "
+    "figcaption, figure, footer, form, h1, h2, h3, h4, h5, h6, header, hr, li, main, nav, ol, "
+    "option, p, pre, section, summary, table, tr, ul"
 )
-_INVISIBLE = frozenset({"head", "noscript", "script", "style", "template"})
+_INVISIBLE = "head, noscript, script, style, template"
+_NOT_INLINE = f"{_BLOCKS}, td, th, {_INVISIBLE}"
+# No parsed text holds this character.
+_LINE_END = "\0"
+# A Chinese word or two is too little for the detector, which then favours Cyrillic.
+_A_FEW_COMMON_HANZI = re.compile(rb"(?:[\0-\x7f]*+[\xa1\xa3\xb0-\xd7][\xa1-\xfe]){1,20}[\0-\x7f]*+")
 
 
 def parse_html(source: str | bytes, encoding: str | None = None, *, detect: bool = True) -> Tree:
@@ -87,9 +92,10 @@ def decode(body: bytes, encoding: str) -> str:
 
 
 def detect_encoding(body: bytes) -> str:
-    from turbohtml.detect import detect
+    from turbohtml.detect import Detection, detect
 
-    return (detect(body).encoding or "utf-8").lower()
+    hint = Detection(language="Chinese" if _A_FEW_COMMON_HANZI.fullmatch(body) else None)
+    return (detect(body, hint).encoding or "utf-8").lower()
 
 
 def check_css(selector: str) -> None:
@@ -105,7 +111,10 @@ def css_as_xpath(selector: str, prefix: str) -> str:
 
 def compile_xpath(expression: str) -> Callable[[Node], Any]:
     """Raises ValueError."""
-    compiled = turbohtml.XPath(expression)
+    extensions: Any = (
+        {(None, "xml-namespace-uri"): _namespace_uri} if "xml-" in expression else None
+    )
+    compiled = turbohtml.XPath(expression, extensions=extensions)
     try:
         compiled(Element("p"))
     except TypeError as error:
@@ -113,41 +122,65 @@ def compile_xpath(expression: str) -> Callable[[Node], Any]:
     return compiled
 
 
+def _namespace_uri(context: Any, *arguments: Any) -> str:
+    nodes = arguments[0] if arguments else [context.context_node]
+    node = nodes[0] if isinstance(nodes, list) and nodes else None
+    prefix = node.tag.rpartition(":")[0] if isinstance(node, Element) else ""
+    while isinstance(node, Element):
+        if (uri := node.attr(f"xmlns:{prefix}" if prefix else "xmlns")) is not None:
+            return uri
+        node = node.parent
+    return ""
+
+
 def own_text(element: Node) -> str:
-    return "".join([child.data for child in element if isinstance(child, turbohtml.Text)])
+    """The text between an element's children. A comment, as React writes them, splits no word."""
+    pieces = [
+        child.data if isinstance(child, turbohtml.Text) else " " * isinstance(child, Element)
+        for child in element
+    ]
+    return " ".join("".join(pieces).split())
 
 
 def has_elements(node: Node) -> bool:
     return any(isinstance(child, Element) for child in node)
 
 
-def lines(root: Node) -> str:
+def is_html(node: Node) -> bool:
+    """Whether a node is part of a web page or of a fragment, and not of an XML document."""
+    element = node.root if isinstance(node, Tree) else node
+    return element is not None and element.closest("html, template") is not None
+
+
+def text(node: Node) -> str:
+    """The text that a reader sees, on one line."""
+    if node.select_one(_NOT_INLINE) is None:
+        return " ".join((node.text or getattr(node, "data", "")).split())
+    return lines(node).replace("\n", " ")
+
+
+def lines(node: Node) -> str:
     """The text that a reader sees, with a line for each block and each <br>."""
-    pieces: list[str] = []
-    pending: list[tuple[Node | str, bool]] = [(root, False)]
-    while pending:
-        node, preformatted = pending.pop()
-        if isinstance(node, str):
-            pieces.append(node)
-        elif isinstance(node, turbohtml.Text):
-            pieces.append(node.data if preformatted else node.data.replace("\n", " "))
-        else:
-            tag = node.tag if isinstance(node, Element) else ""
-            if tag in _INVISIBLE and node is not root:
-                continue
-            gap = "\n" if tag in _BLOCKS else " " if tag in ("td", "th") else ""
-            pieces.append(gap)
-            pending.append((gap, False))
-            inside_pre = preformatted or tag == "pre"
-            pending.extend((child, inside_pre) for child in reversed(node.children))
-    collapsed = (" ".join(line.split()) for line in "".join(pieces).split("\n"))
-    return "\n".join(filter(None, collapsed))
+    marked = copy(node)
+    if is_html(node):
+        marked.remove(_INVISIBLE)
+    for selector, gap in ((_BLOCKS, _LINE_END), ("td, th", " ")):
+        for element in marked.select(selector):
+            element.insert_before(turbohtml.Text(gap))
+            element.insert_after(turbohtml.Text(gap))
+    for pre in [marked] if node.closest("pre") else marked.select("pre"):
+        if isinstance(pre, Element):
+            pre.text = pre.text.replace("\n", _LINE_END)
+    collapsed = " ".join(marked.text.split()).split(_LINE_END)
+    return "\n".join(filter(None, map(str.strip, collapsed)))
 
 
 def markdown(node: Node, base: str | None) -> str:
     if base:
         # Links are made absolute on a copy, so that other rules see the page unchanged.
         node = parse_fragment(node.html)
+        for link in node.select("a[href]"):
+            link.attrs["href"] = (link.attr("href") or "").strip()
         node.resolve_links(base)
     return node.to_markdown().strip()
 

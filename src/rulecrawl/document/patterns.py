@@ -1,7 +1,9 @@
 """Users' regular expressions, which run under a time limit."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Sequence
+from functools import partial
+from time import process_time
+from typing import TYPE_CHECKING, TypeVar
 
 from rulecrawl.model.errors import DocumentError
 
@@ -9,6 +11,7 @@ if TYPE_CHECKING:
     from regex import Match
 
 BASE_SECONDS = 1.0
+SECONDS_PER_TEXT = 1e-4
 SECONDS_PER_CHARACTER = 1e-6
 
 T = TypeVar("T")
@@ -26,17 +29,20 @@ class Pattern:
             raise ValueError(f"bad regex {source!r}: {error}") from None
 
     def occurs_in(self, text: str) -> bool:
-        return self._bounded(self._compiled.search, text) is not None
+        return self._bounded(self._compiled.search, [text])[0] is not None
 
-    def first(self, text: str) -> str | None:
-        match = self._bounded(self._compiled.search, text)
-        return None if match is None else _value(match)
+    def fills(self, text: str) -> bool:
+        return self._bounded(self._compiled.fullmatch, [text])[0] is not None
 
-    def all(self, text: str) -> list[str]:
-        return self._bounded(self._all, text)
+    def first(self, texts: Sequence[str]) -> list[str | None]:
+        matches = self._bounded(self._compiled.search, texts)
+        return [None if match is None else _value(match) for match in matches]
 
-    def replace(self, text: str, replacement: str) -> str:
-        return self._bounded(self._compiled.sub, text, replacement)
+    def all(self, texts: Sequence[str]) -> list[list[str]]:
+        return self._bounded(self._all, texts)
+
+    def replace(self, texts: Sequence[str], replacement: str) -> list[str]:
+        return self._bounded(partial(self._compiled.sub, replacement), texts)
 
     def check_replacement(self, replacement: str) -> None:
         """Raises ValueError if it has a bad escape or names a group that the pattern lacks."""
@@ -52,10 +58,13 @@ class Pattern:
     def _all(self, text: str, timeout: float) -> list[str]:
         return [_value(match) for match in self._compiled.finditer(text, timeout=timeout)]
 
-    def _bounded(self, run: Callable[..., T], text: str, *before_text: Any) -> T:
-        seconds = BASE_SECONDS + SECONDS_PER_CHARACTER * len(text)
+    def _bounded(self, run: Callable[..., T], texts: Sequence[str]) -> list[T]:
+        """All of a page's rows share one limit, or many slow rows would add up to a hang."""
+        seconds = BASE_SECONDS + SECONDS_PER_TEXT * len(texts)
+        seconds += SECONDS_PER_CHARACTER * sum(map(len, texts))
+        deadline = process_time() + seconds
         try:
-            return run(*before_text, text, timeout=seconds)
+            return [run(text, timeout=max(deadline - process_time(), 0)) for text in texts]
         except TimeoutError:
             raise DocumentError(
                 f"the regex {self.source!r} ran for over {seconds:.0f} s. Simplify its repeats."
@@ -64,5 +73,7 @@ class Pattern:
 
 def _value(match: "Match[str]") -> str:
     """The first group that took part, else the whole match."""
-    groups = match.groups()
-    return next((group for group in groups if group is not None), "") if groups else match[0]
+    for group in match.groups():
+        if group is not None:
+            return group
+    return "" if match.re.groups else match[0]

@@ -235,16 +235,30 @@ def read_grid(
     stop = start + len(header)
     # In a single column, a value may well equal its heading.
     repeats = texts[:stop] if max(map(_reach, header)) > 1 else []
-    rows = _body(grid[indexes[stop - 1] + 1 :], repeats)
+    last_heading = indexes[stop - 1]
+    rows = _body(grid[last_heading + 1 :], repeats)
 
     named = [index for index, part in enumerate(_header_parts(header)) if part]
     left, right = named[0], named[-1] + 1
+    if right > 1:
+        _refuse_shifted(grid, last_heading, right)
     if left:
         left = min(left, min((_indent(row, left) for row in rows), default=left))
     _pad(rows, right)
     if left:
         rows = [row[left:] for row in rows]
     return build_sheet(name, [row[left:right] for row in header], rows)
+
+
+def _refuse_shifted(grid: list[list[Any]], header: int, width: int) -> None:
+    """Only in delimited text can a row be longer than its header."""
+    length = max(len(grid[header]), width)
+    for number, row in enumerate(islice(grid, header + 1, None), header + 2):
+        if len(row) > length and _reach(texts := row_texts(row)) > width and not _is_comment(texts):
+            raise DocumentError(
+                f"row {number} has {_reach(texts)} values under {width} headings: "
+                f"{str(texts[: _reach(texts)])[:200]}; quote a value that holds the delimiter"
+            )
 
 
 def _is_blank(row: list[Any]) -> bool:

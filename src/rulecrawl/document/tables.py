@@ -6,6 +6,7 @@ import re
 from itertools import islice, takewhile
 from typing import TYPE_CHECKING
 
+from rulecrawl.document import markup
 from rulecrawl.document.sheets import (
     HEADER_SEARCH,
     MAX_HEADER_ROWS,
@@ -60,10 +61,7 @@ def _children(element: Element, path: str) -> list[Element]:
 
 
 def _text(cell: Element | None) -> str:
-    if cell is None:
-        return ""
-    plain = len(cell) == 0 or cell.select_one("br, p, div, style, script") is None
-    return " ".join((cell.text if plain else cell.to_text()).split())
+    return "" if cell is None else markup.text(cell)
 
 
 def _texts(row: Row) -> list[str]:

@@ -18,6 +18,11 @@ _FUNCTIONS = frozenset(
     | {"starts-with", "string", "string-length", "substring", "substring-after"}
     | {"substring-before", "sum", "text", "translate", "true"}
 )
+# turbohtml reads a prefix as part of the name. Each call's new name, and what follows the call.
+_CORRECTED = {
+    "local-name": ("replace(name", ", '^.*:', '')"),
+    "namespace-uri": ("xml-namespace-uri", ""),
+}
 
 
 def adapt(expression: str, *, in_row: bool, xml: bool) -> str:
@@ -32,6 +37,7 @@ def _adapted_tokens(tokens: list[str], in_row: bool, xml: bool) -> Iterator[str]
     # As in section 3.7 of XPath 1.0, the token before tells a name from an operator.
     path_may_start = name_may_follow = True
     predicates = 0
+    ending, endings = "", []
     for token, following in zip(tokens, [*tokens[1:], ""], strict=False):
         is_word = token[0].isalpha() or token[0] in "_*"
         is_operator = is_word and not name_may_follow
@@ -42,12 +48,19 @@ def _adapted_tokens(tokens: list[str], in_row: bool, xml: bool) -> Iterator[str]
             if token == "/":
                 raise ValueError('it starts at the page, not the row: add "within: page"')
             yield ".//"
+        elif token == "(":
+            endings.append(ending)
+            ending = ""
+            yield token
+        elif token == ")" and endings:
+            yield token + endings.pop()
         elif not is_word or is_operator or token == "*" or following == "::":
             yield token
         elif following == "(":
             if token not in _FUNCTIONS:
                 raise ValueError(unknown("function", token, sorted(_FUNCTIONS)))
-            yield token
+            name, ending = _CORRECTED.get(token, (token, ""))
+            yield name
         elif token.endswith(":*"):
             yield f"*[starts-with(name(), '{token[:-1]}')]"
         else:

@@ -71,7 +71,6 @@ class Job:
         self.names = Names(self.vars, self.secrets, (), variables or (), list(from_login))
         self.settings = Settings(spec.fetch, self.names, self.home)
         self.encoding = self.settings.encoding
-        self.max_size = self.settings.max_page_size
         self.scope = Scope(spec.scope)
         # Passwords written in URLs, by origin. They are kept out of missions.
         self.logins: dict[str, str] = {}

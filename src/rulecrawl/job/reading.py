@@ -28,7 +28,8 @@ def read_data(path: Path) -> Any:
         raise JobError("", f"cannot be read: {error.strerror}") from None
     if len(source) > MAX_BYTES:
         raise JobError("", f"larger than {MAX_BYTES >> 20} MiB")
-    data = _read_json(source) if path.suffix.lower() == ".json" else _read_yaml(source)
+    is_json = path.suffix.lower() == ".json" and source.strip()
+    data = _read_json(source) if is_json else _read_yaml(source)
     if data is None:
         raise JobError("", "the file is empty")
     return data
@@ -46,9 +47,12 @@ def _read_json(source: bytes) -> Any:
     try:
         return json.loads(source, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
-        raise JobError(f"line {error.lineno}, column {error.colno}", error.msg) from None
+        problem = f"{error.msg}. JSON allows no comments, and no comma before a closing bracket."
+        raise JobError(f"line {error.lineno}, column {error.colno}", problem) from None
     except UnicodeError:
         raise JobError("", "not UTF-8 text. Save it as UTF-8.") from None
+    except ValueError:
+        raise JobError("", "it has a number with thousands of digits") from None
     except RecursionError:
         raise JobError("", "nested too deeply") from None
 
@@ -62,7 +66,9 @@ def _read_yaml(source: bytes) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         assert mark is not None
-        line = b"".join(source.splitlines()[mark.line : mark.line + 1]).decode(errors="replace")
+        # A mistake often shows only on the line after it.
+        near = b"".join(source.splitlines()[max(mark.line - 1, 0) : mark.line + 1])
+        line = near.decode(errors="replace")
         place = f"line {mark.line + 1}, column {mark.column + 1}"
         raise JobError(place, f"{error.problem}. {_yaml_hint(line)}") from None
     except yaml.YAMLError:
@@ -75,7 +81,7 @@ def _yaml_hint(line: str) -> str:
     if "\t" in line:
         return "Indent with spaces, not tabs."
     if re.search("[：，\u3000\xa0“”]", line):
-        return "The line has full-width or typographic punctuation or spaces: use plain ones."
+        return "Use plain punctuation and spaces, not full-width or typographic ones."
     if "\\" in line and '"' in line:
         return "Put a regex in 'single quotes'."
     return "Check the indentation, and quote values that contain [ ] { } : , or *."

@@ -198,6 +198,16 @@ class FetchSpec(Spec, frozen=True):
     verify: bool | str = True
 
 
+Weights = dict[str, Annotated[float, Meta(gt=0, le=1000)]]
+
+
+class SearchSpec(Spec, frozen=True):
+    """The fields of one table that are searched, and those that give suggestions, by weight."""
+
+    fields: Weights | None = None
+    suggest: Weights | None = None
+
+
 class JobSpec(Spec, frozen=True):
     """A rulecrawl job."""
 
@@ -213,6 +223,7 @@ class JobSpec(Spec, frozen=True):
     login: LoginSpec | None = None
     files: str | None = None
     archive: bool = True
+    search: dict[str, SearchSpec] = {}
     handlers: str | None = None
 
 

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from rulecrawl.job.reading import MAX_DEPTH
 from rulecrawl.model.errors import JobError, unknown
 
 T = TypeVar("T")
@@ -21,6 +22,8 @@ _WORDS: dict[type, str] = {
 
 
 def validate(data: Any, model: type[T], place: str = "") -> T:
+    if _is_deeper_than(MAX_DEPTH, data):
+        raise JobError(place, f"nested deeper than {MAX_DEPTH} levels")
     try:
         return msgspec.convert(data, model)
     except msgspec.ValidationError as error:
@@ -29,8 +32,13 @@ def validate(data: Any, model: type[T], place: str = "") -> T:
 
         _find_mistake(data, type_info(model), place)
         raise JobError(place, str(error)) from None
-    except RecursionError:
-        raise JobError(place, "the rules are nested too deeply") from None
+
+
+def _is_deeper_than(limit: int, data: Any) -> bool:
+    if not isinstance(data, (dict, list)):
+        return False
+    inside = data.values() if isinstance(data, dict) else data
+    return limit < 0 or any(_is_deeper_than(limit - 1, value) for value in inside)
 
 
 def _find_mistake(data: Any, expected: Any, place: str) -> None:

@@ -40,6 +40,10 @@ class WrongFormat(DocumentError):
     """A document is in another format than the rules expect."""
 
 
+def needs_extra(extra: str) -> str:
+    return f"it needs an extra. In rulecrawl's folder, run: pip install '.[{extra}]'"
+
+
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 

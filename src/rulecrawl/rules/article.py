@@ -1,8 +1,10 @@
 """The `article` selector: a page's main content, found by trafilatura."""
 
+import warnings
 from importlib.util import find_spec
 from typing import Any
 
+from rulecrawl.model.errors import needs_extra
 from rulecrawl.rules.reading import Reading
 from rulecrawl.rules.selectors import Kind, OfPage, Selector
 
@@ -11,12 +13,15 @@ _OUTPUTS = {"text": "txt", "lines": "txt", "markdown": "markdown", "html": "html
 
 def article(part: str) -> Selector:
     if find_spec("trafilatura") is None:
-        raise ValueError("it needs an extra. In rulecrawl's folder, run: pip install '.[article]'")
+        raise ValueError(needs_extra("article"))
     return OfPage(lambda page: _read(page, part), Kind.TEXT)
 
 
 def _read(page: Reading, part: str) -> Any:
-    import trafilatura
+    with warnings.catch_warnings():
+        # Its downloader, which is never used, complains that a SOCKS library is missing.
+        warnings.filterwarnings("ignore", "SOCKS support")
+        import trafilatura
 
     # The browser's tree, written out again, spares trafilatura's parser the broken markup.
     html = page.document.html().html

@@ -8,8 +8,16 @@ from typing import Any
 
 from rulecrawl.document import markup
 from rulecrawl.document.document import Format
-from rulecrawl.job.spec import SELECTOR_KINDS, EachSpec, Rows, Selectors, SelectorSpec, placed
-from rulecrawl.job.templates import Names, Template, is_raw
+from rulecrawl.job.spec import (
+    SELECTOR_KINDS,
+    EachSpec,
+    Rows,
+    Selectors,
+    SelectorSpec,
+    listed,
+    placed,
+)
+from rulecrawl.job.templates import Names, Template, as_text, is_raw
 from rulecrawl.model.errors import JobError
 from rulecrawl.rules import crossing, queries
 from rulecrawl.rules.reading import Reading
@@ -23,7 +31,6 @@ from rulecrawl.rules.selectors import (
     Selector,
     Single,
     Then,
-    plain,
 )
 
 _ROOT_KINDS = {
@@ -35,6 +42,7 @@ _ROOT_KINDS = {
     "excel": Kind.LINE,
 }
 _PSEUDO_ELEMENT = re.compile(r"::(?:text|attr\(\s*['\"]?([^)'\"\s]+)['\"]?\s*\))\s*(?=,|$)")
+_READS_AN_ARRAY = re.compile(r"\$|\[|\.$|-?\d+(?:\.|$)").match
 _META: dict[str, Callable[[Reading], Any]] = {
     "url": lambda page: page.lease.mission.url or None,
     "referrer": lambda page: page.lease.referrer,
@@ -45,8 +53,17 @@ _META: dict[str, Callable[[Reading], Any]] = {
         timespec="seconds"
     ),
 }
+_CSS_HINTS = {
+    ":contains": " To match text, write {xpath: \"//li[contains(., 'text')]\"}.",
+    "/": " For XPath, write {xpath: ...}.",
+}
 _NO_OWN_TEXT = "Its text is all in child elements. Leave out ::text."
-_AS = {"lines": crossing.to_lines, "html": crossing.to_html, "markdown": crossing.to_markdown}
+_AS = {
+    "text": crossing.to_plain_text,
+    "lines": crossing.to_lines,
+    "html": crossing.to_html,
+    "markdown": crossing.to_markdown,
+}
 
 
 @dataclass(frozen=True)
@@ -72,6 +89,10 @@ class Context:
     def in_lines(self) -> "Context":
         return replace(self, at_page=False)
 
+    def for_sub_rows(self) -> "Context":
+        """One table's columns must not sway which row of another is taken for its header."""
+        return self if self.given in (Kind.LINE, Kind.TABLE_LINE) else replace(self, columns=set())
+
     def with_names(self, row: Collection[str]) -> "Context":
         return replace(self, names=self.names.with_row(row))
 
@@ -90,30 +111,28 @@ def compile_selector(spec: Selectors | Rows, context: Context, place: str) -> Se
         return _first_of([compile_selector(s, context, at) for s, at in placed(spec, place)], place)
     if isinstance(spec, str):
         return _query(context.bare_kind(), spec, context, place)
+    if spec.within == "page" and not context.at_page and spec.value is None:
+        if context.format in ("csv", "excel"):
+            raise JobError(place, 'a sheet has only lines, so "within: page" has nothing to read')
+        page_context = replace(context, given=_ROOT_KINDS[context.format], at_page=True)
+        return AtPage(compile_selector(spec, replace(page_context, after_selector=False), place))
     if isinstance(spec, EachSpec) and spec.table is not None:
-        if kinds_in(spec):
+        if kinds_in(spec) or spec.then:
             raise JobError(place, '"table" takes the selector itself, as in {table: "#prices"}')
         tables = compile_selector(spec.table, context, f"{place}.table")
         tables = Then(tables, Each(crossing.to_markup, Kind.ELEMENT))
         return Then(tables, queries.Table(context.columns))
 
-    if spec.within == "page" and not context.at_page:
-        if context.format in ("csv", "excel"):
-            raise JobError(place, 'a sheet has only lines, so "within: page" has nothing to read')
-        page_context = replace(context, given=_ROOT_KINDS[context.format], at_page=True)
-        return AtPage(compile_selector(spec, replace(page_context, after_selector=False), place))
     selector = _own_selector(spec, context, place)
     if spec.attr:
         selector = Then(selector, queries.Attribute(spec.attr))
-    elif spec.as_ == "text" and spec.article is None:
-        selector = Then(Then(selector, Each(crossing.to_markup, Kind.ELEMENT)), _Text())
-    elif spec.as_ and spec.article is None:
+    if spec.as_ and spec.article is None:
         selector = Then(selector, Each(_AS[spec.as_], Kind.TEXT))
     if spec.then is None:
         return selector
     after_context = replace(context.in_rows_of(selector), after_selector=True)
     after = compile_selector(spec.then, after_context, f"{place}.then")
-    return Then(selector, after, whole=_reads_json(spec.then, after_context))
+    return Then(selector, after, whole=_takes_an_array(spec.then, after_context))
 
 
 def _own_selector(spec: SelectorSpec, context: Context, place: str) -> Selector:
@@ -129,8 +148,8 @@ def _own_selector(spec: SelectorSpec, context: Context, place: str) -> Selector:
     place = f"{place}.{kind}"
     if kind == "value":
         return _value(source, context, place)
-    if kind == "article":
-        source = source if isinstance(source, str) else spec.as_ or "text"
+    if kind == "article" and source is True:
+        source = spec.as_ or "text"
     return _first_of([_query(kind, one, context, at) for one, at in placed(source, place)], place)
 
 
@@ -140,23 +159,25 @@ def _first_of(choices: list[Selector], place: str) -> Selector:
     return choices[0] if len(choices) == 1 else FirstOf(choices)
 
 
-def _reads_json(spec: Selectors, context: Context) -> bool:
-    one = spec[0] if isinstance(spec, list) else spec
-    return context.bare_kind() == "json" if isinstance(one, str) else one.json is not None
+def _takes_an_array(spec: Selectors, context: Context) -> bool:
+    """A JSONPath or a position reads an array whole. Anything else reads each of its items."""
+    one = listed(spec)[0]
+    path = one.json if isinstance(one, SelectorSpec) else context.bare_kind() == "json" and one
+    return any(_READS_AN_ARRAY(str(choice)) for choice in listed(path))
 
 
 def _query(kind: str, source: Any, context: Context, place: str) -> Selector:
-    if isinstance(source, int) and kind == "json":
+    if type(source) not in (str, int) or source == "":
+        raise JobError(place, f"expected a selector, not {as_text(source) or 'empty text'}")
+    if kind == "json":
         source = str(source)
-    if not isinstance(source, (str, int)) or source == "":
-        raise JobError(place, f"expected a {kind} selector, not {source!r}")
     _check_format(kind, context, place)
     if source == "." and kind != "jsonld":
         return Itself(context.given)
     try:
         return _build(kind, source, context)
     except ValueError as error:
-        hint = " For XPath, write {xpath: ...}." if kind == "css" and "/" in str(source) else ""
+        hint = next((h for mark, h in _CSS_HINTS.items() if kind == "css" and mark in source), "")
         problem = str(error) if str(source) in str(error) else f'bad {kind} "{source}": {error}'
         raise JobError(place, f"{problem.removesuffix('.')}.{hint}") from None
 
@@ -189,7 +210,8 @@ def _build(kind: str, source: Any, context: Context) -> Selector:
             to_text = crossing.to_text if context.after_selector else crossing.to_source
             return Then(Each(to_text, Kind.TEXT), queries.Regex(source))
         case "json":
-            path = queries.JsonPath(source) if source[0] == "$" else queries.DottedPath(source)
+            is_query = source.lstrip().startswith("$")
+            path = queries.JsonPath(source) if is_query else queries.DottedPath(source)
             if context.given is Kind.JSON and not context.after_selector:
                 return path
             return Then(Each(crossing.to_json, Kind.JSON, "It holds no JSON."), path, whole=True)
@@ -216,10 +238,9 @@ def _css(source: str, context: Context) -> Selector:
     if not pseudo:
         if source.startswith(("+", "~")):
             siblings = markup.css_as_xpath(f"* {source}", "self::")
-            return _on_markup(queries.XPath(siblings, in_row=True, xml=False), context)
-        if context.after_selector:
-            return Then(Each(crossing.to_inner_markup, Kind.ELEMENT), queries.Css(source))
-        return _on_markup(queries.Css(source), context)
+            query = queries.XPath(siblings, in_row=True, xml=False)
+            return Then(Each(crossing.to_markup, Kind.ELEMENT), query)
+        return _on_markup(queries.Css(source, in_row=not context.at_page), context)
     if len({match[1] for match in pseudo}) > 1:
         raise ValueError("its parts end differently. List them as fallbacks")
     rest = _PSEUDO_ELEMENT.sub("", source)
@@ -231,20 +252,18 @@ def _css(source: str, context: Context) -> Selector:
     )
 
 
-def _on_markup(query: Selector, context: Context) -> Selector:
+def _on_markup(query: queries.Css | queries.XPath, context: Context) -> Selector:
+    # An XPath that leaves its element, as `../b` does, must start from the element itself.
+    looks_inside = isinstance(query, queries.Css) or query.source.startswith(("//", ".//"))
+    if context.after_selector and looks_inside:
+        return Then(Each(crossing.to_inner_markup, Kind.ELEMENT), query)
     if context.given is Kind.ELEMENT:
         return query
     return Then(Each(crossing.to_markup, Kind.ELEMENT), query)
 
 
 def _own_text(node: Any, page: Reading) -> str | None:
-    text = markup.own_text(node) if isinstance(node, markup.Node) else str(node)
-    return " ".join(text.split()) or None
-
-
-class _Text(Single):
-    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
-        return plain(nodes, Kind.ELEMENT)
+    return (markup.own_text(node) if isinstance(node, markup.Node) else as_text(node)) or None
 
 
 class _Filled(Single):

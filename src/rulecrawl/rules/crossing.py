@@ -1,6 +1,7 @@
 """Steps from one format into another: JSON in a script tag, HTML in a JSON string."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from rulecrawl.document import markup
@@ -55,10 +56,15 @@ def to_json(value: Any, page: Reading) -> Any:
     return page.parsed["json", value]
 
 
+def unix_lines(text: str) -> str:
+    """So that a regex's `.` and `$` treat every file's line ends alike."""
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
 def to_source(value: Any, page: Reading) -> str:
     """What a regex searches in a row: the row as the document writes it."""
     if value is page.root:
-        return page.document.text
+        return unix_lines(page.document.text)
     if isinstance(value, Line):
         from rulecrawl.document.sheets import cell_value
 
@@ -72,27 +78,36 @@ def to_source(value: Any, page: Reading) -> str:
 def to_text(value: Any, page: Reading) -> str:
     """What a regex searches in another selector's result."""
     if isinstance(value, Element) and value.tag not in _VERBATIM:
-        return " ".join(value.text.split())
+        return markup.text(value)
     if isinstance(value, Node):
         return value.text or getattr(value, "data", "")
     return to_source(value, page)
 
 
-def to_lines(value: Any, page: Reading) -> str | None:
-    node = to_inner_markup(value, page) if _may_hold_html(value, page) else to_markup(value, page)
-    return None if node is None else markup.lines(node)
+def to_plain_text(value: Any, page: Reading) -> Any:
+    return _rendered(value, page, markup.text)
 
 
-def to_markdown(value: Any, page: Reading) -> str | None:
-    node = to_inner_markup(value, page) if _may_hold_html(value, page) else to_markup(value, page)
-    return None if node is None else page.mask(markup.markdown(node, page.base))
+def to_lines(value: Any, page: Reading) -> Any:
+    return _rendered(value, page, markup.lines)
 
 
-def to_html(value: Any, page: Reading) -> str | None:
-    node = to_markup(value, page)
-    return value if isinstance(value, str) else None if node is None else node.html
+def to_markdown(value: Any, page: Reading) -> Any:
+    return _rendered(value, page, lambda node: page.mask(markup.markdown(node, page.base)))
 
 
-def _may_hold_html(value: Any, page: Reading) -> bool:
+def to_html(value: Any, page: Reading) -> Any:
+    if _is_feed_text(value):
+        return value.text.strip()
+    return value if isinstance(value, str) else _rendered(value, page, lambda node: node.html)
+
+
+def _rendered(value: Any, page: Reading, render: Callable[[Node], str]) -> Any:
+    """What is no markup, such as a number in JSON, stays as it is."""
+    node = to_markup(value.text if _is_feed_text(value) else value, page)
+    return render(node) if node else None if isinstance(value, Line) else value
+
+
+def _is_feed_text(value: Any) -> bool:
     """Escaped tags are markup in a feed, but on a web page they are text about markup."""
-    return isinstance(value, Element) and value.closest("html") is None
+    return isinstance(value, Element) and not (markup.is_html(value) or markup.has_elements(value))

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
 from rulecrawl.document import markup
+from rulecrawl.document.css import outer_marks
 from rulecrawl.job.templates import as_text
 from rulecrawl.model.errors import nearest
 from rulecrawl.rules import queries
@@ -107,33 +109,32 @@ def _reach(
 
 def _cuts(source: str, marks: str) -> list[int]:
     """Where a selector can be cut short, longest first, outside brackets and quotes."""
-    cuts = []
-    depth = 0
-    for token in re.finditer(r"""'[^']*'|"[^"]*"|.""", source):
-        if depth == 0 and token[0] in marks and token.start():
-            cuts.append(token.start())
-        depth += (token[0] in "[(") - (token[0] in "])")
-    return cuts[::-1]
+    return [at for at in outer_marks(source, marks) if at][::-1]
 
 
 def _markup(
     selector: queries.Css | queries.XPath, nodes: list[Any], page: Reading
 ) -> Iterator[str]:
     source = selector.source
-    build: Callable[[str], Selector] = queries.Css
-    marks = " >+~.#[:"
-    with_tbody = re.sub(r">\s*tr\b", "> tbody > tr", source)
+    build: Callable[[str], Selector]
     if isinstance(selector, queries.XPath):
+        build = partial(queries.XPath, in_row=selector.in_row, xml=selector.xml)
         marks, with_tbody = "/[", re.sub(r"(?<!/)/tr\b", "/tbody/tr", source)
-
-        def build(text: str) -> Selector:
-            return queries.XPath(text, in_row=selector.in_row, xml=selector.xml)
+        deeper = f"//{source}" if source[0].isalpha() and "(" not in source else source
+    else:
+        build = partial(queries.Css, in_row=selector.in_row)
+        marks, with_tbody = " >+~.#[:", re.sub(r">\s*tr\b", "> tbody > tr", source)
+        deeper = source
 
     words, cut, reached = _reach(source, _cuts(source, marks), build, nodes, page)
     yield words
     missing = re.search(r"([.#]?)([^\W\d][\w:-]*)", source[cut:])
     if with_tbody != source and any(build(with_tbody).all(nodes, page)):
         yield f'{_TBODY} Write "{with_tbody}".'
+    elif deeper != source and any(build(deeper).all(nodes, page)):
+        yield f'It is further down. Write "{deeper}".'
+    elif selector.in_row and _finds_the_row_itself(selector, nodes[0], page):
+        yield 'It matches the row itself. Write "." for that, or "::attr(NAME)" for an attribute.'
     elif isinstance(page.root, markup.Node) and any(selector.all([page.root], page)):
         yield 'It matches outside the row. To read it from there, add "within: page".'
     elif missing and (guess := nearest(missing[2], set(_names(nodes, missing[1])) - {missing[2]})):
@@ -141,6 +142,10 @@ def _markup(
         yield from _javascript(missing[2], [], page)
     else:
         yield from _javascript(missing[2] if missing else "", reached if cut else [], page)
+
+
+def _finds_the_row_itself(selector: Selector, row: markup.Node, page: Reading) -> bool:
+    return row.parent is not None and row in selector.all([row.parent], page)[0]
 
 
 def _names(nodes: list[Any], sigil: str) -> Iterator[str]:

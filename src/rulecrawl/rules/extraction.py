@@ -63,7 +63,9 @@ class Extractor:
 
     def reading(self, response: Response, document: Document) -> Reading:
         lease = Lease(0, Mission(response.url))
-        return Reading(lease, response, document, self.job.secrets.mask_url)
+        page = Reading(lease, response, document, self.job.secrets.mask_url)
+        page.job_encoding = self.job.encoding
+        return page
 
     def rows(self, page_type: PageType, page: Reading, table: str | None) -> list[dict[str, Any]]:
         try:
@@ -71,6 +73,8 @@ class Extractor:
         except Retry as miss:
             raise DocumentError(f"{MEANINGS[miss.reason]} {miss.detail}".strip()) from None
         frames = page_type.read(page, None if page.steps is None else Links({}, 0))
+        if bad_bytes := page.document.bad_bytes():
+            page.note(Problem.BAD_BYTES, page.document.encoding, count=bad_bytes)
         if table is not None and table != page_type.table:
             tables = [spec.name for spec in page_type.tables]
             if table not in tables:
@@ -96,9 +100,8 @@ class Extractor:
             if found == "text":
                 document.media_type = "text/html"  # A fragment may begin with text.
             return "html"
-        if found == "text" and "regex" not in kinds and document.media_type != "text/plain":
-            return "csv"
-        return found
+        is_prose = spec.each or "regex" in kinds or document.media_type == "text/plain"
+        return "csv" if found == "text" and not is_prose else found
 
 
 def extract(
@@ -112,7 +115,8 @@ def extract(
     """The rows of one document: bytes, text or parsed JSON.
 
     `rules` is data or a file's path. `url` is what relative links start from. Values that will
-    not convert and rows that lack a required field are logged as warnings.
+    not convert, bytes that will not decode and rows that lack a required field are logged as
+    warnings.
     """
     if isinstance(rules, (str, os.PathLike)):
         with mistakes_in(Path(rules)):
@@ -126,19 +130,28 @@ def extract(
         parsed = Document(document.encode(errors="replace"), encoding="utf-8")
     elif isinstance(document, (bytes, bytearray, memoryview)):
         parsed = Document(bytes(document), encoding=extractor.job.encoding)
-    else:
+    elif isinstance(document, (dict, list)):
         parsed = Document.of_data(document)
+    else:
+        raise UsageError(f"a document is bytes, text or parsed JSON, not {type(document).__name__}")
     try:
         response = Response(urls.resolve(url) if url else "", fetched_at=time.time())
     except ValueError:
         raise UsageError(f"{url!r} is no valid http:// or https:// URL") from None
     reading = extractor.reading(response, parsed)
     rows = extractor.rows(extractor.page_type(parsed, page, response.url), reading, table)
-    for note in reading.notes.values():
-        if note.problem is not Problem.EMPTY_RULE:
-            message = describe_problem(note.problem, note.rule, note.count, note.sample)
-            logging.getLogger("rulecrawl").warning("%s", message)
+    for message in problems(reading):
+        logging.getLogger("rulecrawl").warning("%s", message)
     return rows
+
+
+def problems(page: Reading) -> list[str]:
+    """What went wrong in reading a page, beyond rules that matched nothing."""
+    return [
+        describe_problem(note.problem, note.rule, note.count, note.sample)
+        for note in page.notes.values()
+        if note.problem is not Problem.EMPTY_RULE or note.sample
+    ]
 
 
 @lru_cache(maxsize=64)

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+from rulecrawl.document.markup import Element
 from rulecrawl.document.patterns import Pattern
 from rulecrawl.job.spec import Field as FieldSpecs
 from rulecrawl.job.spec import FieldSpec, placed
@@ -14,7 +15,7 @@ from rulecrawl.model.errors import JobError
 from rulecrawl.model.reasons import Problem
 from rulecrawl.rules.compiling import Context, compile_selector
 from rulecrawl.rules.reading import Reading
-from rulecrawl.rules.selectors import Kind, plain, regroup
+from rulecrawl.rules.selectors import Kind, on_present, plain, regroup
 
 EMPTY: tuple[Any, ...] = (None, "", [])
 
@@ -28,6 +29,7 @@ class Field:
             raise JobError(place, "the list of selectors is empty")
         options = [choice.spec for choice in self._choices]
         self.required = any(spec.required for spec in options)
+        self.is_lookup = len(options) == 1 and self._choices[0].is_lookup
         self._default = next((spec.default for spec in options if spec.default is not None), None)
 
     def read(self, nodes: list[Any], page: Reading) -> list[Any]:
@@ -55,15 +57,19 @@ def _fill_gaps(values: list[Any], choice: "_Choice", nodes: list[Any], page: Rea
 class _Choice:
     def __init__(self, name: str, spec: str | FieldSpec, context: Context, place: str) -> None:
         self._name = name
-        self._selector = compile_selector(spec, context, place)
-        if self._selector.gives in (Kind.LINE, Kind.TABLE_LINE):
-            raise JobError(place, "a whole line is no value. Name a column.")
+        written = spec
         self.spec = spec = FieldSpec() if isinstance(spec, str) else spec
+        if spec.fields is not None:
+            raise JobError(place, 'sub-rows cannot be fallbacks. List the selectors under "each".')
         for key in ("each", "flatten", "table", "key"):
             if getattr(spec, key):
                 raise JobError(place, f'"{key}" describes sub-rows, so it needs "fields"')
+        self._selector = compile_selector(written, context, place)
+        if self._selector.gives in (Kind.LINE, Kind.TABLE_LINE):
+            raise JobError(place, "a whole line is no value. Name a column.")
         self._replacements = _replacements(spec.replace, f"{place}.replace")
         self._convert = _converter(spec, place)
+        self.is_lookup = self._selector.is_lookup and not self._replacements
         self._many = spec.many or spec.join is not None
         # JSONPath gives exactly its matches, unless an option needs to get at an array's items.
         exact = str(spec.json).startswith("$") and not (
@@ -85,9 +91,12 @@ class _Choice:
         return values
 
     def _finish(self, matches: list[Any], page: Reading) -> list[Any]:
-        values = plain(matches, self._selector.gives)
-        for pattern, text in self._replacements:
-            values = [None if v is None else pattern.replace(as_text(v), text) for v in values]
+        kind = self._selector.gives
+        if kind in (Kind.ELEMENT, Kind.MIXED) and (self.spec.download or self.spec.type == "url"):
+            matches, kind = list(map(_link_or_itself, matches)), Kind.MIXED
+        values = plain(matches, kind)
+        if self._replacements:
+            values = on_present(values, self._replaced)
         convert = self._convert
         if convert is None:
             return values
@@ -99,6 +108,23 @@ class _Choice:
                 page.note(Problem.UNCONVERTED, self._name, f"{as_text(value)[:100]!r}: {error}")
                 converted.append(None)
         return converted
+
+    def _replaced(self, values: list[Any]) -> list[str]:
+        texts = list(map(as_text, values))
+        for pattern, text in self._replacements:
+            texts = pattern.replace(texts, text)
+        return texts
+
+
+def _link_or_itself(match: Any) -> Any:
+    """A link's words are no URL, though nearly any text would resolve as one."""
+    if not isinstance(match, Element):
+        return match
+    for name in ("href", "src"):
+        if (link := match.attr(name)) is not None:
+            return link
+    inner = match.select_one("[href]") or match.select_one("[src]")
+    return _link_or_itself(inner) if inner else match
 
 
 def _replacements(spec: list[Any] | None, place: str) -> list[tuple[Pattern, str]]:

@@ -130,6 +130,8 @@ def _read(value: str, whole: bool) -> int | float:
         raise ValueError(f"over {MAX_LENGTH} characters; select the number alone")
     grammar = _grammar()
     text = (value if value.isascii() else value.translate(_FOLD)).strip()
+    if text.startswith(("#DIV/0", "Err:")):
+        raise ValueError("a spreadsheet's error, not a number")
     found = grammar.number.search(text)
     if found is None:
         raise ValueError("no number in it")

@@ -11,6 +11,7 @@ from rulecrawl.job.spec import EachSpec, FieldSpec, FollowSpec, PageSpec, listed
 from rulecrawl.model.errors import DocumentError, JobError, WrongFormat
 from rulecrawl.model.reasons import Problem, Reason, Retry
 from rulecrawl.rules.compiling import Context, compile_selector, kinds_in
+from rulecrawl.rules.crossing import unix_lines
 from rulecrawl.rules.links import FollowRule, Links, Router
 from rulecrawl.rules.queries import Line
 from rulecrawl.rules.reading import Columns, Reading
@@ -30,6 +31,8 @@ class PageType:
         self.table = name if spec.table is True else spec.table or None
         self.has_rules = bool(spec.format or spec.fields or spec.follow or spec.expect)
         self._carried = job.carried_into(name)
+        # Values that travel with a mission. Those of `for` are for templates, and are no columns.
+        self._given = list(dict.fromkeys([*self._carried, *job.started_with(name)]))
 
         context = Context.of_page(self.format, job.names)
         self.context = context
@@ -44,7 +47,7 @@ class PageType:
             context = context.in_lines()
 
         own = TableSpec(self.table or name, [], listed(spec.key), place)
-        self._rows = RowRules(spec.fields, context.with_names(self._carried), f"{at}fields", own)
+        self._rows = RowRules(spec.fields, context.with_names(self._given), f"{at}fields", own)
         self.columns = list(dict.fromkeys([*self._carried, *self._rows.columns]))
         self.gives_rows = bool(self._rows.columns)
         if spec.fields:
@@ -52,8 +55,9 @@ class PageType:
         self.tables = list(self._rows.tables)
         if self.table and (self.gives_rows or own.key):
             self.tables.insert(0, own._replace(columns=self.columns if self.gives_rows else []))
+        in_rows = context.with_names(list(dict.fromkeys([*self._given, *self.columns])))
         self._follow = [
-            FollowRule(rule, job, context.with_names(self.columns), rule_place, name, route)
+            FollowRule(rule, job, in_rows, rule_place, name, route)
             for rule, rule_place in placed(spec.follow, f"{at}follow")
         ]
 
@@ -87,10 +91,10 @@ class PageType:
         return frames
 
     def _frame(self, nodes: list[Any], page: Reading) -> Frame:
-        if not self._carried:
+        if not self._given:
             return without_blank_padding(self._rows.read(nodes, page, {}))
         carry = page.lease.mission.carry
-        above = {name: [carry.get(name)] * len(nodes) for name in self._carried}
+        above = {name: [carry.get(name)] * len(nodes) for name in self._given}
         frame = without_blank_padding(self._rows.read(nodes, page, above))
         columns = {name: [carry.get(name)] * len(frame.sources) for name in self._carried}
         for name, column in frame.columns.items():
@@ -108,7 +112,7 @@ class PageType:
             case "xml":
                 return document.xml()
             case "text":
-                return document.text
+                return unix_lines(document.text)
             case _:
                 return self._lines(page)
 
@@ -121,6 +125,7 @@ class PageType:
             found = read_workbook(document.body, wanted, self.spec.sheet)
         else:
             found = [read_csv(document.text, wanted)]
+        found = [sheet for sheet in found if sheet.columns]
         fitting = [
             sheet
             for sheet in found
@@ -128,7 +133,8 @@ class PageType:
         ]
         if found and not fitting:
             present = ", ".join(found[0].columns[:20])
-            raise WrongFormat(f"it has none of the rules' columns. Its columns are: {present}")
+            hint = '. If it is no table, set "format".' * (len(found[0].columns) < 2)
+            raise WrongFormat(f"it has none of the rules' columns. It has: {present}{hint}")
         for sheet in found:
             if not any(sheet is other for other in fitting):
                 page.note(Problem.EMPTY_RULE, "sheet", f"{sheet.name} has none of the columns")

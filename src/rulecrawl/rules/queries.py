@@ -7,9 +7,8 @@ import math
 import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rulecrawl.document import markup, xpath
+from rulecrawl.document import css, markup, xpath
 from rulecrawl.document.patterns import Pattern
-from rulecrawl.model.errors import DocumentError
 from rulecrawl.rules.reading import Reading
 from rulecrawl.rules.selectors import Kind, Selector, Single
 
@@ -23,23 +22,27 @@ _ENDS_IN_A_NAME = re.compile(r"""(?:\.[^\W\d][\w-]*|\[\s*(?:'[^']*'|"[^"]*")\s*\
 
 class Css(Selector):
     gives = Kind.ELEMENT
+    is_lookup = True
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, *, in_row: bool = False) -> None:
         self.source = source
-        self._css = f":scope {source}" if source.startswith(">") else source
-        markup.check_css(self._css)
+        self.in_row = in_row
+        # Without the row's anchor, which a message would otherwise quote.
+        markup.check_css(css.adapt(source, in_row=False))
+        self._css = css.adapt(source, in_row=in_row)
 
     def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
-        css = self._css
-        return [node.select(css) for node in nodes]
+        selector = self._css
+        return [node.select(selector) for node in nodes]
 
     def first(self, nodes: list[Any], page: Reading) -> list[Any]:
-        css = self._css
-        return [node.select_one(css) for node in nodes]
+        selector = self._css
+        return [node.select_one(selector) for node in nodes]
 
 
 class XPath(Selector):
     gives = Kind.MIXED
+    is_lookup = True
 
     def __init__(self, source: str, *, in_row: bool, xml: bool) -> None:
         self.source = source
@@ -59,6 +62,8 @@ def _scalar(result: str | float | bool) -> list[Any]:
 
 
 class Attribute(Single):
+    is_lookup = True
+
     def __init__(self, name: str) -> None:
         self.source = name
 
@@ -75,14 +80,15 @@ class Regex(Selector):
         self._pattern = Pattern(source)
 
     def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
-        return list(map(self._pattern.all, nodes))
+        return self._pattern.all(nodes)
 
     def first(self, nodes: list[Any], page: Reading) -> list[Any]:
-        return list(map(self._pattern.first, nodes))
+        return self._pattern.first(nodes)
 
 
 class DottedPath(Single):
     gives = Kind.JSON
+    is_lookup = True
 
     def __init__(self, source: str) -> None:
         self.source = source
@@ -112,23 +118,14 @@ class JsonPath(Selector):
     gives = Kind.JSON
 
     def __init__(self, source: str) -> None:
-        import jsonpath
+        from rulecrawl.document.jsonpaths import Query
 
         self.source = source
-        self._failure = jsonpath.JSONPathError
-        try:
-            self._path = jsonpath.compile(source, strict=True)
-        except jsonpath.JSONPathError as error:
-            raise ValueError(error.message) from None
-        self._names_an_array = _ENDS_IN_A_NAME.search(source) is not None or (
-            isinstance(self._path, jsonpath.JSONPath) and self._path.singular_query()
-        )
+        self._query = Query(source)
+        self._names_an_array = self._query.is_singular or bool(_ENDS_IN_A_NAME.search(source))
 
     def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
-        try:
-            return [self._matches(node) for node in nodes]
-        except (self._failure, RecursionError) as error:
-            raise DocumentError(f"{self.source} could not be evaluated: {error}") from None
+        return list(map(self._query.matches, nodes))
 
     def items(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
         groups = self.all(nodes, page)
@@ -144,12 +141,6 @@ class JsonPath(Selector):
             for matches in groups
         ]
 
-    def _matches(self, node: Any) -> list[Any]:
-        # The library would parse a string as a JSON document of its own.
-        if isinstance(node, str):
-            return [node] if self.source == "$" else []
-        return self._path.findall(node)
-
 
 class Line(NamedTuple):
     """A row of a sheet or of an HTML table."""
@@ -160,6 +151,8 @@ class Line(NamedTuple):
 
 
 class Column(Single):
+    is_lookup = True
+
     def __init__(self, source: str | int, *, of_elements: bool) -> None:
         from rulecrawl.document import sheets
 

@@ -7,7 +7,7 @@ from rulecrawl.document.markup import check_css
 from rulecrawl.job.job import Job, mistakes_in
 from rulecrawl.job.scope import url_matches
 from rulecrawl.job.spec import PageSpec
-from rulecrawl.model.errors import JobError, unknown
+from rulecrawl.model.errors import JobError, needs_extra, unknown
 from rulecrawl.model.mission import Mission
 from rulecrawl.rules.links import finished
 from rulecrawl.rules.login import Login
@@ -77,8 +77,7 @@ def _check_rendering(types: Collection[PageType]) -> None:
             except ValueError as error:
                 raise JobError(f"{place}.{key}", str(error)) from None
         if find_spec("playwright") is None:
-            advice = "In rulecrawl's folder, run: pip install '.[render]'"
-            raise JobError(place, f"it needs an extra. {advice}")
+            raise JobError(place, needs_extra("render"))
 
 
 def _merge_tables(types: Collection[PageType]) -> dict[str, TableSpec]:

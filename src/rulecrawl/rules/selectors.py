@@ -1,11 +1,11 @@
 """What every selector is, and the ways in which selectors combine."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, auto
 from itertools import chain, islice
 from typing import Any
 
-from rulecrawl.document.markup import Node
+from rulecrawl.document.markup import Node, text
 from rulecrawl.rules.reading import Reading
 
 
@@ -25,6 +25,8 @@ class Selector:
     """Runs on many nodes at once. Each method gives one entry for each node."""
 
     gives = Kind.TEXT
+    # A lookup needs only its own node, and shares no time limit, so rows can come in blocks.
+    is_lookup = False
 
     def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
         raise NotImplementedError
@@ -112,8 +114,9 @@ class Then(Selector):
         self.before = before
         self.after = after
         self.feed = before.all if whole else before.items
-        self._feed_is_single = whole or before.gives is not Kind.JSON
+        self._only_match = isinstance(before, Single) and (whole or before.gives is not Kind.JSON)
         self.gives = after.gives
+        self.is_lookup = before.is_lookup and after.is_lookup
 
     def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
         return _through(self.feed(nodes, page), self.after.all, page)
@@ -122,10 +125,11 @@ class Then(Selector):
         return _through(self.feed(nodes, page), self.after.items, page)
 
     def first(self, nodes: list[Any], page: Reading) -> list[Any]:
-        if self._feed_is_single:
+        if self._only_match or self.before.gives is not Kind.JSON:
             # The first match nearly always serves, and is much quicker to find than all.
             heads = self.before.first(nodes, page)
-            if None not in heads and None not in (values := self.after.first(heads, page)):
+            values = on_present(heads, lambda present: self.after.first(present, page))
+            if self._only_match or values.count(None) == heads.count(None):
                 return values
         return super().first(nodes, page)
 
@@ -148,11 +152,22 @@ class FirstOf(Selector):
 def plain(values: list[Any], kind: Kind) -> list[Any]:
     """Matches as a row holds them: an element gives its text, white space collapsed."""
     if kind is Kind.ELEMENT:
-        return [None if node is None else " ".join(node.text.split()) for node in values]
+        return [node and text(node) for node in values]
     if kind is Kind.MIXED:
-        texts = [value.text if isinstance(value, Node) else value for value in values]
-        return [" ".join(text.split()) if isinstance(text, str) else text for text in texts]
+        return [
+            " ".join(v.split()) if isinstance(v, str) else text(v) if isinstance(v, Node) else v
+            for v in values
+        ]
     return values
+
+
+def on_present(values: list[Any], change: Callable[[list[Any]], list[Any]]) -> list[Any]:
+    """Change all the values that are not null at once, and leave the nulls in their places."""
+    present = [value for value in values if value is not None]
+    if len(present) == len(values):
+        return change(values)
+    changed = iter(change(present))
+    return [None if value is None else next(changed) for value in values]
 
 
 def regroup(flat: Iterable[Any], groups: list[list[Any]]) -> list[list[Any]]:
@@ -168,10 +183,13 @@ def _through(
     return [list(chain.from_iterable(group)) for group in regroup(results, groups)]
 
 
-def _first_found(attempts: Iterable[list[list[Any]]]) -> list[list[Any]]:
-    found: list[list[Any]] = []
-    for attempt in attempts:
-        found = [old or new for old, new in zip(found, attempt, strict=True)] if found else attempt
-        if all(found):
+def _first_found(attempts: Iterator[list[list[Any]]]) -> list[list[Any]]:
+    found = next(attempts)
+    # A JSONPath matches a null, which is still no value.
+    while gaps := [at for at, matches in enumerate(found) if all(m is None for m in matches)]:
+        attempt = next(attempts, None)
+        if attempt is None:
             break
+        for at in gaps:
+            found[at] = attempt[at]
     return found

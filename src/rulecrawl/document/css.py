@@ -1,0 +1,31 @@
+"""Adapts a CSS selector to where it is used."""
+
+import re
+from collections.abc import Iterator
+
+_TOKEN = re.compile(r"""\\[0-9a-fA-F]{1,6}\s?|\\.|'[^']*'|"[^"]*"|.""", re.DOTALL)
+
+
+def outer_marks(source: str, marks: str) -> Iterator[int]:
+    """Where any of these characters stands outside brackets, quotes and escapes."""
+    depth = 0
+    for token in _TOKEN.finditer(source):
+        if depth == 0 and token[0] in marks:
+            yield token.start()
+        depth += (token[0] in "[(") - (token[0] in "])")
+
+
+def adapt(selector: str, *, in_row: bool) -> str:
+    """Make `> a` mean a child, and `div a` need a div that is the row or is inside it."""
+    commas = list(outer_marks(selector, ","))
+    parts = zip([-1, *commas], [*commas, len(selector)], strict=True)
+    return ", ".join(_anchored(selector[start + 1 : end].strip(), in_row) for start, end in parts)
+
+
+def _anchored(part: str, in_row: bool) -> str:
+    if part.startswith(">"):
+        return f":scope {part}"
+    combinator = next(outer_marks(part, " \n\t>+~"), None)
+    if not in_row or not combinator or ":scope" in part:
+        return part
+    return f"{part[:combinator]}:is(:scope, :scope *){part[combinator:]}"
