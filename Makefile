@@ -9,15 +9,15 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[article,render,dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt \
+		--all-extras --requirement pyproject.toml --editable .
 	touch $@
 
 demo: install
 	$(BIN)/rulecrawl demo
 
 test: install
-	scripts/fetch-doc-sites
-	scripts/fetch-browser
+	for script in scripts/fetch-*; do $$script || exit; done
 	$(BIN)/pytest -n 4
 
 lint: install
@@ -27,7 +27,7 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
-	scripts/fetch-doc-sites
+	for script in scripts/fetch-*; do $$script || exit; done
 	$(BIN)/python -m benchmarks
 
 pins: install

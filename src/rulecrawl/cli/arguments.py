@@ -4,7 +4,10 @@ import argparse
 
 from rulecrawl.model.version import __version__
 
-_OUTPUT = "a .csv, .jsonl or .json file, or - for JSON Lines on standard output"
+_OUTPUT = (
+    "a .csv, .xlsx, .jsonl, .json, .parquet or .sqlite file; DIR/*.md; - for standard output; "
+    "or a postgresql://, opensearch:// or elasticsearch:// URL"
+)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -33,16 +36,26 @@ def parser() -> argparse.ArgumentParser:
     status = command("reading.status", "show counts, failures and fill rates", "books.yaml --json")
     why = command("reading.why", "show what became of a URL", "books.yaml https://example.org/a")
     export = command("reading.export", "write the records so far", "books.yaml -o books.jsonl")
+    search = command("searching.search", "find records by words", "books.yaml 'title:tea -green'")
+    suggest = command("searching.suggest", "complete a prefix", "books.yaml oolo")
+    init = command("inferring.init", "write a job from a page", "URL --example price=51.77")
+    studio = command("serving.studio", "build and run crawls in a browser", "jobs")
     command("extracting.schema", "print the JSON Schema of job files", "> job.schema.json")
     command("crawling.demo", "crawl a small bundled site to a CSV file", "")
 
-    for each in (run, retry, replay, check, status, why, export):
+    for each in (run, retry, replay, check, status, why, export, search, suggest):
         each.add_argument("job", metavar="JOB", help="the job file, YAML or JSON")
-    for each in (run, retry, replay, status, why, export):
+    for each in (run, retry, replay, status, why, export, search, suggest):
         each.add_argument("--dir", help="the crawl folder (default: NAME.crawl beside the job)")
     for each in (run, retry, replay, export):
         each.add_argument("-o", "--output", metavar="TARGET", required=each is export, help=_OUTPUT)
-        each.add_argument("--all", action="store_true", help="include rows of pages that are gone")
+        each.add_argument("--all", action="store_true", help="include records that are gone")
+        each.add_argument(
+            "--changed", action="store_true", help="only what changed since TARGET was last written"
+        )
+        each.add_argument("--history", action="store_true", help="a row for each version")
+        each.add_argument("--meta", action="store_true", help="add version, times and source URL")
+        each.add_argument("--field", help="the field that is each Markdown file's text")
     for each in (run, retry, replay, export, extract):
         each.add_argument("--table", help="write only this table")
     for each in (run, retry, replay, check, extract):
@@ -62,7 +75,35 @@ def parser() -> argparse.ArgumentParser:
     extract.add_argument("--page", metavar="TYPE", help="the page type to read it as")
     extract.add_argument("--url", help="the URL that a file's relative links start from")
     extract.add_argument("--explain", action="store_true", help="say what each rule matched")
+    search.add_argument("query", metavar="QUERY", help='words, "phrases", field:word and -word')
+    suggest.add_argument("prefix", metavar="PREFIX")
+    for each in (search, suggest):
+        each.add_argument("--table", help="look only in this table")
+        each.add_argument("--limit", type=_positive, default=10, metavar="N", help="default: 10")
+        each.add_argument("--json", action="store_true", help="print a JSON object a line")
+        each.add_argument("--on", metavar="URL", help="ask the search server exported to")
+    init.add_argument("source", metavar="URL", help="a URL, a cURL command, or - to paste one")
+    init.add_argument(
+        "--example",
+        type=_assignment,
+        action="append",
+        default=[],
+        metavar="FIELD=TEXT",
+        help="a value from one row of the page",
+    )
+    init.add_argument("--render", action="store_true", help="load the page in a browser")
+    init.add_argument("-o", "--output", metavar="JOB", help="default: standard output")
+    studio.add_argument("folder", nargs="?", default=".", help="the jobs folder (default: here)")
+    studio.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1")
+    studio.add_argument("--port", type=int, default=0, help="default: any free port")
+    studio.add_argument("--no-browser", action="store_true", help="only print the address")
     return root
+
+
+def _positive(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
+    return int(text)
 
 
 def _assignment(text: str) -> tuple[str, str]:
