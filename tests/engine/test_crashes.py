@@ -104,5 +104,5 @@ def test_an_outcome_commits_only_under_a_current_token(tmp_path):
         (lease,) = frontier.claim(1, 10)
         for token in (lease.token + 1, lease.token, lease.token):
             frontier.settle(Done([Batch("p", ("a",), [b'{"a":1}'])], token=token), 2)
-        assert list(store.rows.records("p")) == [{"a": 1}]
+        assert list(store.records.values("p")) == [{"a": 1}]
         assert frontier.next_time(3) is None

@@ -35,7 +35,7 @@ def parser() -> argparse.ArgumentParser:
     )
     status = command("reading.status", "show counts, failures and fill rates", "books.yaml --json")
     why = command("reading.why", "show what became of a URL", "books.yaml https://example.org/a")
-    export = command("reading.export", "write the records so far", "books.yaml -o books.jsonl")
+    export = command("exporting.export", "write the records so far", "books.yaml -o books.jsonl")
     search = command("searching.search", "find records by words", "books.yaml 'title:tea -green'")
     suggest = command("searching.suggest", "complete a prefix", "books.yaml oolo")
     init = command("inferring.init", "write a job from a page", "URL --example price=51.77")

@@ -7,10 +7,11 @@ import sys
 import time
 from argparse import Namespace
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from rulecrawl.cli import INTERRUPTED, summary
+from rulecrawl.cli.arguments import parser
+from rulecrawl.cli.exporting import outcome, target_of
 from rulecrawl.cli.progress import show_progress
 from rulecrawl.cli.terminal import counted, say
 from rulecrawl.engine.crawler import Crawler
@@ -61,9 +62,7 @@ def demo(options: Namespace) -> int:
     say(f"Crawling a small site on this machine, with this job:\n\n{JOB.read_text('utf-8')}")
     with serve() as url, tempfile.TemporaryDirectory() as folder:
         crawler = Crawler.from_file(JOB, dir=folder, vars={"site": url})
-        options = Namespace(
-            job=str(JOB), dir=None, output="rulecrawl-demo.csv", table=None, all=False
-        )
+        options = parser().parse_args(["run", str(JOB), "-o", "rulecrawl-demo.csv"])
         status = _crawl(crawler, options)
     say("Next: copy the job above to a file, point it at your site, and use rulecrawl run")
     return status
@@ -74,9 +73,7 @@ def _crawler(options: Namespace) -> Crawler:
 
 
 def _crawl(crawler: Crawler, options: Namespace, **how: Any) -> int:
-    target = (
-        Target(options.output, options.table, everything=options.all) if options.output else None
-    )
+    target = target_of(options) if options.output else None
     job = shlex.join([options.job, *(["--dir", options.dir] if options.dir else [])])
     _raise_open_file_limit()
     started = time.monotonic()
@@ -90,12 +87,11 @@ def _crawl(crawler: Crawler, options: Namespace, **how: Any) -> int:
 
     lines = [f"Finished in {time.monotonic() - started:.1f} s: {summary.counts(report)}"]
     lines += summary.details(report, options.job, job)
-    for table, path in target.written if target else ():
-        lines.append(f"Wrote {counted(report.tables[table], 'record')} to {Path(path)}")
+    lines += outcome(target) if target else []
     if target is None and any(report.tables.values()):
         lines.append(f"To write the records out: rulecrawl export {job} -o FILE.csv")
     say(crawler.job.secrets.mask("\n".join(lines)))
-    return report.exit_status
+    return report.exit_status or (3 if target and target.rejected else 0)
 
 
 async def _watched(crawler: Crawler, target: Target | None, how: dict[str, Any]) -> Report:

@@ -11,7 +11,6 @@ import msgspec
 
 from rulecrawl.cli import summary
 from rulecrawl.cli.terminal import counted, say
-from rulecrawl.export.targets import Target
 from rulecrawl.job.job import folder_of
 from rulecrawl.job.secrets import restore_references
 from rulecrawl.model import urls
@@ -20,7 +19,7 @@ from rulecrawl.store.store import Store
 
 
 def status(options: Namespace) -> int:
-    with Store.read(_folder(options)) as store:
+    with Store.read(crawl_folder(options)) as store:
         result = report(store)
     if options.json:
         print(json.dumps(msgspec.to_builtins(result)))
@@ -40,7 +39,7 @@ def why(options: Namespace) -> int:
     url = options.url
     with suppress(ValueError):
         url = restore_references(urls.resolve(url))
-    with Store.read(_folder(options)) as store:
+    with Store.read(crawl_folder(options)) as store:
         found = fates(store, url)
         for fate in found:
             say("\n".join(summary.story(fate, store.meta.pass_number)), sys.stdout)
@@ -50,14 +49,5 @@ def why(options: Namespace) -> int:
     return 0
 
 
-def export(options: Namespace) -> int:
-    target = Target(options.output, options.table, everything=options.all)
-    with Store.read(_folder(options)) as store:
-        target.write(store)
-    for table, path in target.written:
-        say(f"Wrote {table} to {path}")
-    return 0
-
-
-def _folder(options: Namespace) -> Path:
+def crawl_folder(options: Namespace) -> Path:
     return Path(options.dir) if options.dir else folder_of(Path(options.job))

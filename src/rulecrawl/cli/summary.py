@@ -49,6 +49,9 @@ def details(report: Report, job: str, command_line: str) -> Iterator[str]:
             yield f"{finding.page}: {words} of {pages:,}, such as {finding.url}"
         else:
             yield f"{finding.page}: {words} of {pages:,}. {try_explain(finding.page, finding.url)}"
+    for conflict in report.conflicts:
+        where = f"{counted(conflict.records, 'record')}, such as {conflict.key}"
+        yield f"{conflict.table}: rows with one key disagree about {conflict.field} in {where}"
     for short in report.shortfalls[:MOST_SHORTFALLS]:
         yield f"Short of its total: got {short.got:,} of {short.total:,} from {short.url}"
     if len(report.shortfalls) > MOST_SHORTFALLS:

@@ -1,5 +1,6 @@
 """The Crawler: a job, its hooks and its crawl folder."""
 
+import inspect
 import os
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
@@ -8,7 +9,15 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from rulecrawl.engine import passes
-from rulecrawl.engine.hooks import Handler, Hooks, MissionHook, ProxyHook, checked, register
+from rulecrawl.engine.hooks import (
+    Handler,
+    Hooks,
+    MissionHook,
+    ProxyHook,
+    RecordHook,
+    checked,
+    register,
+)
 from rulecrawl.engine.loops import run_to_end
 from rulecrawl.engine.owner import Owner, Progress
 from rulecrawl.engine.passes import Mode
@@ -26,6 +35,7 @@ from rulecrawl.store.store import Store
 H = TypeVar("H", bound=Handler)
 M = TypeVar("M", bound=MissionHook)
 P = TypeVar("P", bound=ProxyHook)
+R = TypeVar("R", bound=RecordHook)
 PathLike = str | os.PathLike[str]
 Output = PathLike | Target | None
 Start = str | Mission | Mapping[str, Any]
@@ -120,6 +130,19 @@ class Crawler:
 
         return decorate
 
+    def on_record(self, table: str) -> Callable[[R], R]:
+        """Decorate a function(change, store) for each record that a page creates or changes."""
+        if not isinstance(table, str):
+            raise UsageError('name the table, as in @crawler.on_record("books")')
+
+        def decorate(hook: R) -> R:
+            if inspect.iscoroutinefunction(hook) or inspect.isgeneratorfunction(hook):
+                raise UsageError("an on_record hook runs inside a commit, so it must be plain")
+            register(self._hooks.on_record.setdefault(table, []), hook)
+            return hook
+
+        return decorate
+
     def proxies(self, provider: P) -> P:
         """Decorate a function that gives proxy URLs. It is asked whenever none is healthy."""
         register(self._hooks.proxies, provider)
@@ -154,6 +177,9 @@ class Crawler:
             for mission in self._starts:
                 if mission.page and mission.page not in rules.types:
                     raise JobError("start", unknown("page type", mission.page, rules.types))
+            for table in self._hooks.on_record:
+                if table not in rules.tables and not (self._hooks.pages or self._hooks.on_status):
+                    raise JobError("on_record", unknown("table", table, rules.tables))
         return rules
 
     def run(self, output: Output = None, *, fresh: bool = False, mode: Mode = "run") -> Report:
@@ -194,7 +220,7 @@ class Crawler:
         """The records of one table, or of every table in turn."""
         with Store.read(self.dir) as store:
             for name in choose_tables(store.meta.columns, table):
-                yield from store.rows.records(name)
+                yield from store.records.values(name)
 
     def export(self, output: PathLike, *, table: str | None = None) -> None:
         with Store.read(self.dir) as store:

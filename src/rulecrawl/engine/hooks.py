@@ -17,6 +17,7 @@ from rulecrawl.model.reasons import Skip
 
 Handler = Callable[[Page], Any]
 MissionHook = Callable[[Mission], Any]
+RecordHook = Callable[[Any, Any], None]
 ProxyHook = Callable[[], Any]
 
 
@@ -25,6 +26,7 @@ class Hooks:
     pages: dict[str, list[Handler]] = field(default_factory=dict)
     before_fetch: list[MissionHook] = field(default_factory=list)
     on_status: dict[int, list[Handler]] = field(default_factory=dict)
+    on_record: dict[str, list[RecordHook]] = field(default_factory=dict)
     proxies: list[ProxyHook] = field(default_factory=list)
 
     def adopt(self, other: "Hooks") -> None:
@@ -32,6 +34,8 @@ class Hooks:
             self.pages.setdefault(name, []).extend(handlers)
         for status, handlers in other.on_status.items():
             self.on_status.setdefault(status, []).extend(handlers)
+        for table, hooks in other.on_record.items():
+            self.on_record.setdefault(table, []).extend(hooks)
         self.before_fetch += other.before_fetch
         self.proxies += other.proxies
 

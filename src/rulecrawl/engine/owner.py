@@ -11,6 +11,7 @@ from rulecrawl.engine.feeder import Feeder
 from rulecrawl.engine.hooks import Hooks
 from rulecrawl.engine.login import log_in
 from rulecrawl.engine.reader import Reader
+from rulecrawl.engine.records import RecordStore
 from rulecrawl.engine.worker import Worker
 from rulecrawl.fetch.client import Fetcher
 from rulecrawl.fetch.cookies import CookieJar
@@ -48,6 +49,8 @@ class Owner:
         # Wall time, because waits are stored, but never stepping while the run lasts.
         self._epoch = time.time() - time.monotonic()
         self._frontier = frontier = Frontier(job, store, self._now())
+        if hooks.on_record:
+            frontier.ledger.run_hooks = RecordStore(job, store, hooks.on_record).run_hooks
         self._feeder = Feeder(job, rules, frontier, store.meta)
         self.cookies = CookieJar(store.cookies())
         fetcher = Fetcher(job, hooks.provide_proxies if hooks.proxies else None)

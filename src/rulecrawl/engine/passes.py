@@ -62,8 +62,10 @@ def conclude(store: Store) -> Report:
             store.rows.restore(page)
         store.rows.forget_replaced()
         if result.complete:
-            store.meta.live_since = store.meta.pass_number
-        result = replace(result, tables=store.rows.counts())
+            store.rows.retire_unreached()
+        store.merger.settle_conflicts()
+        records = store.records
+        result = replace(result, tables=records.counts(), conflicts=records.conflicts())
     store.commit()
     return result
 
@@ -104,7 +106,10 @@ def _begin(job: Job, rules: Rules, store: Store, *, replaying: bool) -> None:
     store.begin_pass()
     meta.replaying = replaying
     _note_editions(job, rules, store)
-    meta.keyed = [name for name, table in rules.tables.items() if table.key]
+    made_by_hooks = {name: key for name, key in meta.keys.items() if name in meta.columns}
+    keys = made_by_hooks | {name: table.key for name, table in rules.tables.items()}
+    meta.keys = {name: key for name, key in keys.items() if key}
+    meta.page_order = {name: number for number, name in enumerate(rules.types)}
     meta.fields = {
         name: tables
         for name, page in rules.types.items()
@@ -155,7 +160,7 @@ def _note_editions(job: Job, rules: Rules, store: Store) -> None:
     meta.columns = {name: list(t.columns) for name, t in rules.tables.items() if t.columns}
     for table, columns in old_columns.items():
         made = tuple(name for name in columns if (table, name) not in from_rules)
-        if made and (not edited or store.rows.has_any(table)):
+        if made and (not edited or store.records.has_any(table)):
             store.rows.declare(table, made)
 
 

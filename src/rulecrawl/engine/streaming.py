@@ -29,7 +29,7 @@ async def streamed(
         return task
 
     def unkeyed(rows: list[tuple[str, dict[str, Any]]]) -> list[dict[str, Any]]:
-        return [row for table, row in rows if table not in store.meta.keyed]
+        return [row for table, row in rows if table not in store.meta.keys]
 
     owner.on_commit = committed
     crawl = start()
@@ -56,7 +56,7 @@ async def streamed(
     for turn in with_files:
         for row in unkeyed(store.rows.of_turn(turn)[0]):
             yield row
-    for table in store.meta.keyed:
-        for record in store.rows.records(table) if table in store.meta.columns else ():
+    for table in store.meta.keys:
+        for record in store.records.values(table) if table in store.meta.columns else ():
             yield record
     passes.close_pass(store)

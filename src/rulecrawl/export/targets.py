@@ -6,7 +6,7 @@ import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from rulecrawl.export import formats
 from rulecrawl.model.errors import StoreError, UsageError, unknown
@@ -21,6 +21,12 @@ def choose_tables(tables: Collection[str], wanted: str | None) -> list[str]:
     return list(tables) if wanted is None else [wanted]
 
 
+class Written(NamedTuple):
+    table: str
+    place: str
+    records: int
+
+
 class Target:
     """Checked when it is made, so that a mistake shows before the crawl and not after."""
 
@@ -30,7 +36,8 @@ class Target:
         self.table = table
         self._everything = everything
         self._path = None if name == "-" else Path(name)
-        self.written: list[tuple[str, Path]] = []
+        self.written: list[Written] = []
+        self.rejected: list[str] = []
         suffix = self._path.suffix.lower() if self._path else ".jsonl"
         if suffix not in WRITERS:
             raise UsageError(f"{name}: {unknown('file type', suffix, WRITERS)}")
@@ -48,7 +55,7 @@ class Target:
                 self._write(file, [], ())
         for table in tables:
             columns = store.meta.columns[table]
-            records = store.rows.records(table, everything=self._everything)
+            records = store.records.values(table, everything=self._everything)
             if self._path is None:
                 if len(tables) > 1:
                     records = ({"_table": table} | record for record in records)
@@ -60,7 +67,7 @@ class Target:
                 path = path.with_name(f"{path.stem}.{_file_name(table)}{path.suffix}")
             with replacing(path) as file:
                 self._write(file, columns, records)
-            self.written.append((table, path))
+            self.written.append(Written(table, str(path), store.records.counts()[table]))
 
 
 @contextmanager

@@ -34,13 +34,20 @@ class Chains:
         self._held.setdefault(chain.id, {})[mission.position] = outcome
         return True
 
-    def turn_page(self, entry: Entry, mission: Mission, tag: str, turn: PageTurn) -> bool:
-        """Go on from a page that has been read. Says whether its rows count."""
+    def is_past_end(self, mission: Mission, turn: PageTurn) -> bool:
+        """Whether the page is empty or a repeat, so that its rows and links do not count."""
+        chain = self._chain_of(mission)
+        if chain is None:
+            return False
+        return turn.end is End.EMPTY or self._table.has_mark(chain, turn.fingerprint)
+
+    def turn_page(self, entry: Entry, mission: Mission, tag: str, turn: PageTurn) -> None:
+        """Go on from a page that has been read."""
         chain = self._chain_of(mission) or Chain(tag, mission.page or "", entry.url)
         chain.ahead = [other for other in chain.ahead if other != entry.tag]
         if turn.fingerprint and not self._table.mark(chain, turn.fingerprint):
             self._end(chain, End.REPEATED_PAGE)
-            return False
+            return
         if not mission.position:
             self._table.mark(chain, default_tag(mission))
         chain.pages, chain.items = mission.position + 1, chain.items + turn.items
@@ -52,12 +59,11 @@ class Chains:
         ending = ending or self._extend(chain, entry, mission, tag, turn)
         if ending:
             self._end(chain, ending)
-            return not (mission.position and ending is End.EMPTY)
+            return
         chain.ending = None
         self._table.save(chain)
         if (early := self._held.get(chain.id, {}).pop(chain.pages, None)) is not None:
             self.released.append(early)
-        return True
 
     def broke_off(self, mission: Mission, reason: str) -> None:
         """A page gave no reading. If the chain had got as far as it, that is the chain's end."""

@@ -1,6 +1,7 @@
 """What each outcome means for its mission, its rows and the queue."""
 
 import random
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -24,7 +25,8 @@ from rulecrawl.model.outcome import (
     Rerouted,
     Skipped,
 )
-from rulecrawl.model.reasons import Reason
+from rulecrawl.model.reasons import Fail, Reason
+from rulecrawl.store.merging import Touched
 from rulecrawl.store.missions import ARCHIVE, Census, Entry, State
 from rulecrawl.store.store import Store
 
@@ -56,6 +58,8 @@ class Ledger:
         self.rows = sum(tally.total for tally in store.tallies.all() if tally.kind == "rows")
         # The turns whose rows have been stored since this list was last taken.
         self.turns: list[int] = []
+        # Told what a page has changed, and its URL. It gives any downloads that follow from that.
+        self.run_hooks: Callable[[list[Touched], str], list[Mission]] | None = None
 
     def enter(self, visit: Visit, now: float) -> None:
         is_hop = isinstance(visit.outcome, (Redirected, Rerouted, Expired))
@@ -97,7 +101,8 @@ class Ledger:
                 self._done(entry, lease, outcome, now)
             case Downloaded():
                 self.sessions.succeeded(lease.session)
-                self._store.files.put(entry.tag, outcome.file)
+                if self._store.files.put(entry.tag, outcome.file):
+                    self._store.merger.file_arrived(entry.tag)
                 self.end(entry, "done", outcome.status, None)
             case Redirected():
                 self._redirect(entry, lease, outcome.mission.url, outcome.mission, outcome.status)
@@ -130,15 +135,24 @@ class Ledger:
             if (claimed := self._claim_target(entry, mission, tag, done.status)) is None:
                 return
             page_id = claimed
-        if done.turn and not self._chains.turn_page(entry, mission, tag, done.turn):
-            done = Done(status=done.status)
-        elif done.turn is None and mission.position:
-            self._chains.broke_off(mission, Reason.DROPPED)
-
         assert entry.turn is not None
         own_turn = entry.turn if page_id == entry.id else None
+        if done.turn and self._chains.is_past_end(mission, done.turn):
+            done = Done(status=done.status, turn=done.turn)
+        try:
+            self._keep_rows(page_id, tag, entry.turn, mission.url, done, fetched)
+        except Fail as failure:
+            cause = done.status, failure.reason, failure.detail
+            self._missions.finish(page_id, own_turn, "failed", *cause)
+            self._chains.broke_off(mission, failure.reason)
+            self.failed += 1
+            return
+        if done.turn:
+            self._chains.turn_page(entry, mission, tag, done.turn)
+        elif mission.position:
+            self._chains.broke_off(mission, Reason.DROPPED)
+
         self._missions.finish(page_id, own_turn, "done", done.status, None, "", done.notes, fetched)
-        self._store.rows.replace(page_id, entry.turn, done.batches)
         is_sitemap = mission.kind == "sitemap"
         self._store.tallies.count("(sitemap)" if is_sitemap else entry.page, mission.url, done)
         self.done += 1
@@ -157,6 +171,18 @@ class Ledger:
             intake.refuse(done.refusals, entry.depth + step, mission.url)
         if done.edges:
             intake.keep_edges(tag, entry.depth, step, done.edges)
+
+    def _keep_rows(
+        self, page_id: int, tag: str, turn: int, url: str, done: Done, fetched: float | None
+    ) -> None:
+        """Raises Fail if a hook does, with none of the page's rows or the hooks' writes kept."""
+        rows = self._store.rows
+        if self.run_hooks is None:
+            rows.replace(page_id, tag, turn, done.batches, fetched)
+            return
+        with self._store.all_or_nothing():
+            touched = rows.replace(page_id, tag, turn, done.batches, fetched)
+            done.downloads = done.downloads + self.run_hooks(touched, url)
 
     def _claim_target(self, entry: Entry, final: Mission, tag: str, status: int) -> int | None:
         """A redirect's rows belong to the mission for its final URL. None if that has them."""

@@ -58,6 +58,10 @@ class ChainTable:
         query = "INSERT OR IGNORE INTO chain_marks VALUES (?, ?)"
         return self._db.execute(query, (chain.id, mark)).rowcount > 0
 
+    def has_mark(self, chain: Chain, mark: str) -> bool:
+        query = "SELECT 1 FROM chain_marks WHERE chain = ? AND mark = ?"
+        return bool(self._db.execute(query, (chain.id, mark)).fetchall())
+
     def clear(self) -> None:
         self._db.execute("DELETE FROM chains")
         self._db.execute("DELETE FROM chain_marks")

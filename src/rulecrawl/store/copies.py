@@ -43,8 +43,11 @@ class Files:
         file = msgspec.json.decode(found[0], type=File) if found else None
         return file if file and (self.folder / file.name).exists() else None
 
-    def put(self, tag: str, file: File) -> None:
+    def put(self, tag: str, file: File) -> bool:
+        """Says whether the URL now has another file than before."""
+        before = self.get(tag)
         self._db.execute("REPLACE INTO files VALUES (?, ?)", (tag, msgspec.json.encode(file)))
+        return before is None or before.name != file.name
 
     def resolved(self, value: Any) -> Any:
         """A row with each reference as its file's path, or as its URL while there is no file."""

@@ -9,6 +9,7 @@ from rulecrawl.model.outcome import Note
 from rulecrawl.model.reasons import Problem, Reason
 from rulecrawl.store.chains import ChainEnd, Shortfall
 from rulecrawl.store.fills import Collapse, Fill, collapses, fills
+from rulecrawl.store.records import Conflict
 from rulecrawl.store.store import Store
 
 # A link that one follow rule refuses is not skipped if another rule takes it.
@@ -69,6 +70,7 @@ class Report(msgspec.Struct, frozen=True):
     chains: list[ChainEnd]
     shortfalls: list[Shortfall]
     collapses: list[Collapse]
+    conflicts: list[Conflict]
     exit_status: int
 
     @property
@@ -143,7 +145,7 @@ def report(store: Store) -> Report:
         skipped=states["skipped"],
         failed=states["failed"],
         rows=rows,
-        tables=store.rows.counts(),
+        tables=store.records.counts(),
         pages=pages,
         failures=causes["failed"],
         skips=causes["skipped"],
@@ -152,6 +154,7 @@ def report(store: Store) -> Report:
         chains=chains,
         shortfalls=shortfalls,
         collapses=collapsed,
+        conflicts=store.records.conflicts(),
         exit_status=exit_status,
     )
 

@@ -52,14 +52,54 @@ CREATE TABLE edges (
 CREATE TABLE rows (
     id INTEGER PRIMARY KEY,               -- the turn in the high bits, the position in the low
     mission INTEGER NOT NULL,
-    pass INTEGER NOT NULL,                -- 0 once the page is known to be gone
+    pass INTEGER NOT NULL,
     tbl TEXT NOT NULL,
-    key TEXT,
+    key TEXT NOT NULL,                    -- of its record
     data BLOB NOT NULL,                   -- a JSON object
     replaced INTEGER NOT NULL DEFAULT 0   -- kept until the pass ends, in case the new rows collapse
 );
 CREATE INDEX rows_of_mission ON rows (mission);
+CREATE INDEX rows_of_record ON rows (tbl, key) WHERE NOT replaced;
 CREATE INDEX replaced_rows ON rows (mission) WHERE replaced;
+
+CREATE TABLE records (
+    id INTEGER PRIMARY KEY,               -- that of its first row, so this is the order of exports
+    tbl TEXT NOT NULL,
+    key TEXT NOT NULL,
+    data BLOB NOT NULL,                   -- its rows merged, then what hooks wrote
+    shape INTEGER NOT NULL,               -- a digest of the names in `data`
+    live INTEGER NOT NULL DEFAULT 1,      -- 0 once it has no rows left
+    mission INTEGER,                      -- its source; null while only hooks have written it
+    sources BLOB,                         -- if it has had several rows: the ids of those that won
+    written BLOB,
+    conflict TEXT,                        -- a field about which its rows disagree
+    version INTEGER NOT NULL DEFAULT 1,
+    pass INTEGER NOT NULL,                -- that made this version
+    change INTEGER NOT NULL,              -- rises through the store, for whatever follows it
+    first_seen REAL NOT NULL,
+    last_seen REAL NOT NULL,
+    changed_at REAL NOT NULL,
+    UNIQUE (tbl, key)
+);
+CREATE INDEX in_order ON records (tbl, live);
+CREATE INDEX changes ON records (tbl, change);
+CREATE INDEX conflicts ON records (tbl, conflict) WHERE conflict IS NOT NULL;
+
+-- The versions before each record's latest.
+CREATE TABLE history (
+    tbl TEXT NOT NULL,
+    key TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    mission INTEGER,
+    pass INTEGER NOT NULL,
+    last_seen REAL NOT NULL,
+    changed_at REAL NOT NULL,
+    PRIMARY KEY (tbl, key, version)
+);
+
+-- The records that read differently once a download has arrived.
+CREATE TABLE record_files (tag TEXT, tbl TEXT, key TEXT, PRIMARY KEY (tag, tbl, key)) WITHOUT ROWID;
 
 -- MessagePack of status, content type, headers, body and time, compressed with zstd.
 CREATE TABLE archive (request TEXT NOT NULL UNIQUE, copy BLOB NOT NULL);

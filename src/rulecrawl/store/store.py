@@ -1,5 +1,6 @@
 """One open crawl folder. Everything between two commits is one transaction."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -8,11 +9,14 @@ from typing import Any
 
 import msgspec
 
+from rulecrawl.model.reasons import Fail
 from rulecrawl.store import folder as folders
 from rulecrawl.store.chains import ChainTable
 from rulecrawl.store.copies import DEFAULT_FILES, Archive, Files, discard_files
 from rulecrawl.store.fills import Fill
+from rulecrawl.store.merging import Merger
 from rulecrawl.store.missions import MissionTable
+from rulecrawl.store.records import Records
 from rulecrawl.store.rows import RowTable
 from rulecrawl.store.tallies import Tallies
 
@@ -39,8 +43,9 @@ class Meta(msgspec.Struct):
     # By page type: pages fetched since then are not due in this pass.
     fresh_since: dict[str, float] = {}
 
-    # Rows from earlier passes than this are kept, but are not exported.
-    live_since: int = 1
+    # Tells this crawl from another in the same folder, after --fresh.
+    crawl_id: str = ""
+    last_change: int = 0
     fingerprint: str = ""
     vars: dict[str, Any] = {}
     editions: dict[str, Edition] = {}
@@ -48,7 +53,11 @@ class Meta(msgspec.Struct):
     fields: dict[str, dict[str, list[str]]] = {}
     baseline: list[Fill] = []
     columns: dict[str, list[str]] = {}
-    keyed: list[str] = []
+    # By table: the fields that identify a record, and the types that the rules declare.
+    keys: dict[str, list[str]] = {}
+    types: dict[str, dict[str, str]] = {}
+    # Where rows of one record disagree, the page type with the higher number wins.
+    page_order: dict[str, int] = {}
     # The folder for downloads, if it is not the one in the crawl folder.
     files: str | None = None
 
@@ -64,7 +73,9 @@ class Store:
         self._committed_changes = db.total_changes
         self.missions = MissionTable(db, self.meta)
         self.files = Files(db, self._files_folder())
-        self.rows = RowTable(db, self.meta, self.files)
+        self.merger = Merger(db, self.meta)
+        self.rows = RowTable(db, self.meta, self.files, self.merger)
+        self.records = Records(db, self.meta, self.files)
         self.archive = Archive(db)
         self.chains = ChainTable(db)
         self.tallies = Tallies(db)
@@ -97,6 +108,18 @@ class Store:
         self.db.execute("BEGIN")
         self._committed_changes = self.db.total_changes
 
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """Undo what was written inside, if it ends in Fail. Any other error ends the run."""
+        self.db.execute("SAVEPOINT page")
+        try:
+            yield
+        except Fail:
+            self.db.execute("ROLLBACK TO page")
+            self.db.execute("RELEASE page")
+            raise
+        self.db.execute("RELEASE page")
+
     def has_changes(self) -> bool:
         return self.db.total_changes != self._committed_changes
 
@@ -107,6 +130,7 @@ class Store:
         self.db.execute("DELETE FROM edges")
         self.db.execute("DELETE FROM origins")
         meta = self.meta
+        meta.crawl_id = meta.crawl_id or os.urandom(8).hex()
         meta.pass_number += 1
         meta.closed, meta.phase, meta.widened = False, 1, []
         meta.starts_fed, meta.starts_left, meta.start_rank = 0, True, 0

@@ -1,0 +1,238 @@
+"""Keeps each record equal to the merge of its rows and of what hooks wrote, with its versions."""
+
+import re
+import sqlite3
+import time
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+from msgspec.structs import astuple
+
+from rulecrawl.model.mission import file_tag
+from rulecrawl.model.outcome import Batch
+from rulecrawl.store.records import HAS_FILE, Values, shape_of
+
+if TYPE_CHECKING:
+    from rulecrawl.store.store import Meta
+
+# A record that has never had a row stands after all those that have.
+WRITTEN_IDS = 1 << 62
+
+_decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder().encode
+_FILE_REFERENCE = re.compile(b'(?<!\\\\)"' + HAS_FILE + rb'http(?:[^"\\]|\\.)*"')
+_CREATE = """
+INSERT INTO records
+    (id, tbl, key, data, mission, pass, shape, change, first_seen, last_seen, changed_at)
+SELECT id, tbl, key, data, mission, pass, ?3, ?4, ?5, ?5, ?5 FROM rows WHERE id >= ?1 AND id < ?2
+ON CONFLICT (tbl, key) DO NOTHING
+"""
+_PARTS = """SELECT phase, page, tag, rows.id, mission, data
+            FROM rows JOIN missions ON missions.id = mission WHERE NOT replaced AND"""
+
+
+class Touched(NamedTuple):
+    """A record that a page has created or changed."""
+
+    table: str
+    key: str
+    # Its data before. None if this is its first row.
+    previous: bytes | None
+
+
+class _Record(msgspec.Struct, gc=False):
+    id: int
+    tbl: str
+    key: str
+    data: bytes = b"{}"
+    shape: int = 0
+    live: bool = False
+    mission: int | None = None
+    sources: bytes | None = None
+    written: bytes | None = None
+    conflict: str | None = None
+    version: int = 0
+    in_pass: int = 0
+    change: int = 0
+    first_seen: float = 0.0
+    last_seen: float = 0.0
+    changed_at: float = 0.0
+
+
+_SAVE = f"REPLACE INTO records VALUES ({', '.join('?' * len(_Record.__struct_fields__))})"
+
+
+class Merger:
+    def __init__(self, db: sqlite3.Connection, meta: "Meta") -> None:
+        self._db = db
+        self._meta = meta
+        # The tables whose changes someone wants to hear of.
+        self.watched: frozenset[str] = frozenset()
+
+    def add(
+        self, batch: Batch, keys: list[str], first_id: int, seen: float | None
+    ) -> list[Touched]:
+        """Merge rows that have just been stored. `seen` is None if they came from the archive."""
+        table, end = batch.table, first_id + len(keys)
+        facts = shape_of(batch.columns), self._next_change(), seen or time.time()
+        created = self._db.execute(_CREATE, (first_id, end, *facts)).rowcount
+        for key, row in zip(keys, batch.rows, strict=True):
+            if HAS_FILE in row:
+                self._note_files(table, key, row)
+        is_watched = table in self.watched
+        if created == len(keys):
+            return [Touched(table, key, None) for key in keys] if is_watched else []
+
+        query = "SELECT id FROM records WHERE id >= ? AND id < ?"
+        new = {found for (found,) in self._db.execute(query, (first_id, end))}
+        by_key: dict[str, list[int]] = {}
+        for row_id, key in enumerate(keys, first_id):
+            by_key.setdefault(key, []).append(row_id)
+        touched = []
+        for key, ids in by_key.items():
+            is_new = ids[0] in new
+            change = None if is_new and len(ids) == 1 else self._merge(table, key, ids, seen)
+            if is_watched and (is_new or change):
+                touched.append(change if change and not is_new else Touched(table, key, None))
+        return touched
+
+    def refresh(self, records: Iterable[tuple[str, str]]) -> list[Touched]:
+        """Some rows of these records have gone."""
+        changes = [self._merge(table, key, (), None) for table, key in records]
+        return [change for change in changes if change and change.table in self.watched]
+
+    def rebuild(self, records: Iterable[tuple[str, str]]) -> None:
+        for table, key in records:
+            self._merge(table, key, None, None)
+
+    def settle_conflicts(self) -> None:
+        """Half-way through a pass, a page's new row may only have disagreed with an old one."""
+        query = "SELECT tbl, key FROM records WHERE conflict IS NOT NULL"
+        self.rebuild(self._db.execute(query).fetchall())
+
+    def write(self, table: str, key: str, values: Values) -> None:
+        """What a hook writes stands above the rows, from then on. None withdraws it."""
+        self._merge(table, key, (), None, values)
+        self._note_files(table, key, _encode(values))
+
+    def file_arrived(self, tag: str) -> None:
+        query = """UPDATE records SET change = ?
+                   WHERE (tbl, key) IN (SELECT tbl, key FROM record_files WHERE tag = ?)"""
+        self._db.execute(query, (self._next_change(), tag))
+
+    def _merge(
+        self,
+        table: str,
+        key: str,
+        added: Sequence[int] | None,
+        seen: float | None,
+        writes: Values | None = None,
+    ) -> Touched | None:
+        """`added` holds the ids of its new rows. None reads all its rows again."""
+        query = "SELECT * FROM records WHERE tbl = ? AND key = ?"
+        if found := self._db.execute(query, (table, key)).fetchone():
+            record = _Record(*found)
+        else:
+            record = _Record(WRITTEN_IDS + self._next_change(), table, key)
+            record.first_seen = record.last_seen = time.time()
+        previous = record.data if record.mission else None
+        was_live = record.live
+        parts = self._parts(record, added)
+        written = _filled((_decode(record.written) if record.written else {}) | (writes or {}))
+        record.written = _encode(written) if written else None
+        record.live = bool(parts or (written and not record.mission))
+        is_changed = False
+        if record.live:
+            source = record.mission
+            is_changed = self._set_values(record, self._combine(record, parts) | written, source)
+        else:
+            record.sources = record.conflict = None
+        if is_changed or record.live != was_live:
+            record.change = self._next_change()
+        record.last_seen = seen or record.last_seen
+        if astuple(record) != found:
+            self._db.execute(_SAVE, astuple(record))
+        is_news = parts and (is_changed or previous is None)
+        return Touched(table, key, previous) if is_news else None
+
+    def _parts(self, record: _Record, added: Sequence[int] | None) -> list[Any]:
+        """Only rows that gave a value need be read again, so a key with many rows stays cheap."""
+        if added is not None and record.sources:
+            ids = list({*_decode(record.sources), *added})
+            query = f"{_PARTS} rows.id IN (SELECT value FROM json_each(?))"
+            parts = self._db.execute(query, (str(ids),)).fetchall()
+            if len(parts) == len(ids):
+                return parts
+        record.conflict = None
+        query = f"{_PARTS} tbl = ? AND key = ?"
+        return self._db.execute(query, (record.tbl, record.key)).fetchall()
+
+    def _combine(self, record: _Record, parts: list[Any]) -> Values:
+        """Later rows win, in an order that timing has no part in."""
+        if not parts:
+            return {}
+        if len(parts) == 1 and not record.sources:
+            *_, record.id, record.mission, data = parts[0]
+            return _filled(_decode(data))
+        order = self._meta.page_order
+        parts.sort(key=lambda part: (part[0], order.get(part[1], 0), part[2], part[3]))
+        values: Values = {}
+        sources = {}
+        for *_, row_id, _, data in parts:
+            for name, value in _filled(_decode(data)).items():
+                if name in values and not self._agree(record.tbl, name, values[name], value):
+                    record.conflict = min(record.conflict or name, name)
+                values[name], sources[name] = value, row_id
+        *_, last_id, record.mission, _ = parts[-1]
+        record.sources = _encode(sorted({last_id, *sources.values()}))
+        query = "SELECT min(id) FROM rows WHERE tbl = ? AND key = ? AND NOT replaced"
+        record.id = self._db.execute(query, (record.tbl, record.key)).fetchone()[0]
+        return values
+
+    def _agree(self, table: str, name: str, one: Any, other: Any) -> bool:
+        return one == other or name in self._meta.keys.get(table, ())
+
+    def _set_values(self, record: _Record, values: Values, source: int | None) -> bool:
+        """Says whether they differ. A pass makes one version, however it got there."""
+        names = tuple(dict.fromkeys([*self._meta.columns.get(record.tbl, ()), *values]))
+        data = _encode(dict.fromkeys(names) | values)
+        is_changed = data != record.data and not _is_same(record.data, values)
+        identity = record.tbl, record.key
+        if is_changed and record.in_pass != self._meta.pass_number:
+            if record.version:
+                facts = record.data, source, record.in_pass, record.last_seen, record.changed_at
+                query = "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+                self._db.execute(query, (*identity, record.version, *facts))
+            record.version, record.in_pass = record.version + 1, self._meta.pass_number
+            record.changed_at = time.time()
+        elif is_changed and record.version > 1:
+            version = *identity, record.version - 1
+            where = "FROM history WHERE tbl = ? AND key = ? AND version = ?"
+            query = f"SELECT data, pass, changed_at {where}"
+            earlier, *facts_then = self._db.execute(query, version).fetchone()
+            if _is_same(earlier, values):
+                self._db.execute(f"DELETE {where}", version)
+                record.version -= 1
+                record.in_pass, record.changed_at = facts_then
+        record.data, record.shape = data, shape_of(names)
+        return is_changed
+
+    def _note_files(self, table: str, key: str, data: bytes) -> None:
+        tags = (file_tag(_decode(found)[1:]) for found in _FILE_REFERENCE.findall(data))
+        query = "INSERT OR IGNORE INTO record_files VALUES (?, ?, ?)"
+        self._db.executemany(query, [(tag, table, key) for tag in tags])
+
+    def _next_change(self) -> int:
+        self._meta.last_change += 1
+        return self._meta.last_change
+
+
+def _filled(values: Values) -> Values:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _is_same(data: bytes, values: Values) -> bool:
+    """As JSON, because Python takes 1, 1.0 and True for one value."""
+    one, other = (msgspec.json.encode(v, order="sorted") for v in (_filled(_decode(data)), values))
+    return one == other

@@ -1,0 +1,142 @@
+"""Reads records: what exports, search and hooks see."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+
+from rulecrawl.model.outcome import FILE_MARK
+from rulecrawl.store.copies import Files
+
+if TYPE_CHECKING:
+    from rulecrawl.store.store import Meta
+
+Values = dict[str, Any]
+
+HAS_FILE = FILE_MARK.encode()
+_decode = msgspec.json.Decoder().decode
+_URL = "(SELECT url FROM missions WHERE missions.id = {}.mission)"
+_STORED = f"""SELECT key, data, version, first_seen, last_seen, changed_at,
+              {_URL.format("records")}, live, shape FROM records"""
+_HISTORY = f"""
+SELECT key, history.data, history.version, first_seen, history.last_seen, history.changed_at,
+       {_URL.format("history")}, live, 0
+FROM history JOIN records USING (tbl, key) WHERE tbl = ? AND key = ? ORDER BY history.version
+"""
+
+
+class Stored(NamedTuple):
+    """One version of a record. Times are Unix seconds."""
+
+    # The key as text or, without one, a name that holds from pass to pass.
+    id: str
+    values: Values
+    version: int
+    first_seen: float
+    last_seen: float
+    changed_at: float
+    # None if only hooks have written it.
+    url: str | None
+    is_live: bool
+
+
+class Conflict(msgspec.Struct, frozen=True):
+    """Records whose rows disagree about a field, with one of them."""
+
+    table: str
+    field: str
+    records: int
+    key: str
+    url: str
+
+
+@lru_cache(maxsize=256)
+def shape_of(columns: tuple[str, ...]) -> int:
+    """Tells whether a record's JSON already has exactly these columns, in this order."""
+    digest = blake2b(msgspec.json.encode(columns), digest_size=6).digest()
+    return int.from_bytes(digest) + 1
+
+
+class Records:
+    """Values always have every column of their table, in order."""
+
+    def __init__(self, db: sqlite3.Connection, meta: "Meta", files: Files) -> None:
+        self._db = db
+        self._meta = meta
+        self._files = files
+
+    @property
+    def last_change(self) -> int:
+        """Rises whenever a record appears, changes, leaves or gets its file."""
+        return self._meta.last_change
+
+    def counts(self) -> dict[str, int]:
+        query = "SELECT count(*) FROM records WHERE tbl = ? AND live = 1"
+        return {name: self._db.execute(query, (name,)).fetchone()[0] for name in self._meta.columns}
+
+    def has_any(self, table: str) -> bool:
+        return self._scan(table, False).fetchone() is not None
+
+    def get(self, table: str, key: str) -> Values | None:
+        query = "SELECT data, shape FROM records WHERE tbl = ? AND key = ? AND live"
+        found = self._db.execute(query, (table, key)).fetchone()
+        return self.reader(table)(*found) if found else None
+
+    def values(self, table: str, *, everything: bool = False) -> Iterator[Values]:
+        read = self.reader(table)
+        return (read(data, shape) for data, shape in self._scan(table, everything))
+
+    def encoded(self, table: str, *, everything: bool = False) -> Iterator[bytes]:
+        """Each record as JSON, mostly just as it is stored."""
+        read, wanted = self.reader(table), shape_of(tuple(self._meta.columns[table]))
+        for data, shape in self._scan(table, everything):
+            is_ready = shape == wanted and HAS_FILE not in data
+            yield data if is_ready else msgspec.json.encode(read(data, shape))
+
+    def stored(self, table: str, *, everything: bool = False, since: int = 0) -> Iterator[Stored]:
+        """With `since`, only those that changed after that value of `last_change`."""
+        if not since:
+            return self._as_stored(table, self._scan(table, everything, _STORED))
+        changed = "SELECT id FROM records WHERE tbl = ? AND change > ?"
+        query = f"{_STORED} WHERE id IN ({changed}) AND +live >= ? ORDER BY id"
+        return self._as_stored(table, self._db.execute(query, (table, since, not everything)))
+
+    def history(self, table: str, *, everything: bool = True, since: int = 0) -> Iterator[Stored]:
+        """Every version of each record, the oldest first."""
+        for latest in self.stored(table, everything=everything, since=since):
+            if latest.version > 1:
+                yield from self._as_stored(table, self._db.execute(_HISTORY, (table, latest.id)))
+            yield latest
+
+    def conflicts(self) -> list[Conflict]:
+        query = f"""SELECT tbl, conflict, count(*), min(key), {_URL.format("records")}
+                    FROM records INDEXED BY conflicts WHERE conflict IS NOT NULL GROUP BY 1, 2"""
+        return [Conflict(*found) for found in self._db.execute(query)]
+
+    def reader(self, table: str) -> Callable[[bytes, int], Values]:
+        """From a record's stored data and shape to its values."""
+        columns = tuple(self._meta.columns[table])
+        wanted, resolved = shape_of(columns), self._files.resolved
+
+        def read(data: bytes, shape: int) -> Values:
+            values: Values = _decode(data)
+            if shape != wanted:
+                values = {name: values.get(name) for name in columns}
+            return resolved(values) if HAS_FILE in data else values
+
+        return read
+
+    def _scan(
+        self, table: str, everything: bool, select: str = "SELECT data, shape FROM records"
+    ) -> sqlite3.Cursor:
+        # The plus keeps SQLite from using an index that it would then have to sort.
+        where = "+tbl = ?" if everything else "tbl = ? AND live = 1"
+        return self._db.execute(f"{select} WHERE {where} ORDER BY id", (table,))
+
+    def _as_stored(self, table: str, found: Iterable[Any]) -> Iterator[Stored]:
+        read = self.reader(table)
+        for key, data, version, first, last, changed, url, live, shape in found:
+            yield Stored(key, read(data, shape), version, first, last, changed, url, bool(live))
