@@ -18,6 +18,13 @@ from rulecrawl.rules.reading import Reading
 from rulecrawl.rules.selectors import Kind, on_present, plain, regroup
 
 EMPTY: tuple[Any, ...] = (None, "", [])
+_DEFAULTS_THAT_FIT: dict[str | None, tuple[type, ...]] = {
+    "int": (int,),
+    "number": (int, float),
+    "bool": (bool,),
+    "text": (str,),
+    "url": (str,),
+}
 
 
 class Field:
@@ -31,6 +38,7 @@ class Field:
         self.required = any(spec.required for spec in options)
         self.is_lookup = len(options) == 1 and self._choices[0].is_lookup
         self._default = next((spec.default for spec in options if spec.default is not None), None)
+        self.type = _scalar_type(options, self._default)
 
     def read(self, nodes: list[Any], page: Reading) -> list[Any]:
         values = self._choices[0].read(nodes, page)
@@ -39,6 +47,16 @@ class Field:
         if self._default is None:
             return values
         return [self._default if value in EMPTY else value for value in values]
+
+
+def _scalar_type(options: list[FieldSpec], default: Any) -> str | None:
+    """The type that every value in the column has, if the rules promise one."""
+    declared = options[0].type
+    if any(o.type != declared or o.many or o.join is not None or o.download for o in options):
+        return None
+    # A default is written as it is, so "n/a" in a column of numbers breaks the promise.
+    fits = default is None or type(default) in _DEFAULTS_THAT_FIT.get(declared, ())
+    return declared if fits else None
 
 
 def _fill_gaps(values: list[Any], choice: "_Choice", nodes: list[Any], page: Reading) -> list[Any]:

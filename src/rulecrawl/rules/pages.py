@@ -54,7 +54,8 @@ class PageType:
             check_key(own.key, self.columns, f"{at}key")
         self.tables = list(self._rows.tables)
         if self.table and (self.gives_rows or own.key):
-            self.tables.insert(0, own._replace(columns=self.columns if self.gives_rows else []))
+            columns = self.columns if self.gives_rows else []
+            self.tables.insert(0, own._replace(columns=columns, types=self._rows.types))
         in_rows = context.with_names(list(dict.fromkeys([*self._given, *self.columns])))
         self._follow = [
             FollowRule(rule, job, in_rows, rule_place, name, route)

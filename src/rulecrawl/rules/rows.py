@@ -1,7 +1,7 @@
 """Rows from fields: nested, flattened, or sent to tables of their own."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, repeat
 from typing import Any, NamedTuple
@@ -33,6 +33,8 @@ class TableSpec(NamedTuple):
     columns: list[str]
     key: list[str]
     place: str
+    # The declared type of each column that holds single values of one type.
+    types: Mapping[str, str] = {}
 
 
 def as_dicts(columns: Columns) -> list[dict[str, Any]]:
@@ -82,10 +84,13 @@ class RowRules:
             self.needs |= here.used_names & set(context.names.row)
             visible = [*visible, name]
         below = context.with_names(visible)
+        self.types = {name: field.type for name, field in self._fields.items() if field.type}
+        parent = parent._replace(types={**parent.types, **self.types})
         for name, spec in specs.items():
             if isinstance(spec, FieldSpec) and _is_group(spec):
                 self._groups[name] = Group(name, spec, below, f"{place}.{name}", parent, label)
                 self.needs |= self._groups[name].needs - set(simple)
+                self.types |= self._groups[name].parent_types
 
         self._required = [name for name, field in self._fields.items() if field.required]
         self._only_lookups = all(field.is_lookup for field in self._fields.values())
@@ -188,6 +193,7 @@ class Group:
         self.needs = set(self._rows.needs)
         self.tables: list[TableSpec] = list(self._rows.tables)
         self.parent_columns = self._rows.columns if spec.flatten else [name]
+        self.parent_types: dict[str, str] = self._rows.types if spec.flatten else {}
         # For keyless sub-rows in their own table: each new column, and the parent's field for it.
         self._parent_key: dict[str, str] = {}
         if spec.table:
@@ -195,7 +201,10 @@ class Group:
             if not self._key:
                 self.parent_columns = []
                 self._inherit_key(parent, context, place)
-            self.tables.insert(0, own._replace(columns=[*self._parent_key, *self._rows.columns]))
+            inherited = self._parent_key.items()
+            types = {new: parent.types[old] for new, old in inherited if old in parent.types}
+            columns = [*self._parent_key, *self._rows.columns]
+            self.tables.insert(0, own._replace(columns=columns, types=types | self._rows.types))
 
     def match(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
         matches = self._selector.items(nodes, page)
