@@ -37,6 +37,8 @@ class Query:
             self._path = _ENVIRONMENT.compile(source)
         except jsonpath.JSONPathError as error:
             raise ValueError(error.message) from None
+        except (OverflowError, RecursionError):
+            raise ValueError("a number in it is too large, or it is nested too deeply") from None
         self.is_singular = isinstance(self._path, jsonpath.JSONPath) and self._path.singular_query()
 
     def matches(self, data: Any) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from functools import lru_cache
 from html import escape, unescape
@@ -11,6 +12,7 @@ import turbohtml
 from turbohtml import Document as Tree
 from turbohtml import Element, Node
 
+from rulecrawl.model import urls
 from rulecrawl.model.errors import DocumentError
 
 __all__ = ["Element", "Node", "Tree"]
@@ -104,9 +106,13 @@ def check_css(selector: str) -> None:
 
 
 def css_as_xpath(selector: str, prefix: str) -> str:
-    from turbohtml.convert import css_to_xpath
+    """Raises ValueError."""
+    from turbohtml.convert import ExpressionError, css_to_xpath
 
-    return css_to_xpath(selector, prefix=prefix)
+    try:
+        return css_to_xpath(selector, prefix=prefix)
+    except ExpressionError as error:
+        raise ValueError(str(error)) from None
 
 
 def compile_xpath(expression: str) -> Callable[[Node], Any]:
@@ -175,13 +181,14 @@ def lines(node: Node) -> str:
     return "\n".join(filter(None, map(str.strip, collapsed)))
 
 
-def markdown(node: Node, base: str | None) -> str:
+def markdown(node: Node, base: str | None, encoding: str = "utf-8") -> str:
     if base:
         # Links are made absolute on a copy, so that other rules see the page unchanged.
         node = parse_fragment(node.html)
-        for link in node.select("a[href]"):
-            link.attrs["href"] = (link.attr("href") or "").strip()
-        node.resolve_links(base)
+        for name in ("href", "src"):
+            for link in node.select(f"[{name}]"):
+                with suppress(ValueError):  # A broken link stays as it is written.
+                    link.attrs[name] = urls.absolute(link.attr(name) or "", base, encoding)
     return node.to_markdown().strip()
 
 

@@ -1,7 +1,9 @@
 """Users' regular expressions, which run under a time limit."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import prod
 from time import process_time
 from typing import TYPE_CHECKING, TypeVar
 
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
 BASE_SECONDS = 1.0
 SECONDS_PER_TEXT = 1e-4
 SECONDS_PER_CHARACTER = 1e-6
+MAX_REPEATS = 1_000_000
 
 T = TypeVar("T")
 
@@ -24,6 +27,7 @@ class Pattern:
 
         self.source = source
         try:
+            _check_repeats(source)
             self._compiled = regex.compile(source)
         except (regex.error, RecursionError, OverflowError) as error:
             raise ValueError(f"bad regex {source!r}: {error}") from None
@@ -69,6 +73,16 @@ class Pattern:
             raise DocumentError(
                 f"the regex {self.source!r} ran for over {seconds:.0f} s. Simplify its repeats."
             ) from None
+        except MemoryError:
+            raise DocumentError(f"the regex {self.source!r} recurs without end") from None
+
+
+def _check_repeats(source: str) -> None:
+    """Compiling writes out each counted repeat, and no time limit covers that."""
+    of_groups = map(int, re.findall(r"\)\{0*([1-9][0-9]{0,9})", source))
+    others = map(int, re.findall(r"(?<!\))\{0*([1-9][0-9]{0,9})", source))
+    if prod(of_groups) * max(others, default=1) > MAX_REPEATS:
+        raise OverflowError(f"its counts, as in {{1000}}, multiply to over {MAX_REPEATS:,}")
 
 
 def _value(match: "Match[str]") -> str:

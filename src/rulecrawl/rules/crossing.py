@@ -93,7 +93,10 @@ def to_lines(value: Any, page: Reading) -> Any:
 
 
 def to_markdown(value: Any, page: Reading) -> Any:
-    return _rendered(value, page, lambda node: page.mask(markup.markdown(node, page.base)))
+    def render(node: Node) -> str:
+        return page.mask(markup.markdown(node, page.base, page.link_encoding))
+
+    return _rendered(value, page, render)
 
 
 def to_html(value: Any, page: Reading) -> Any:

@@ -15,7 +15,7 @@ from rulecrawl.model.errors import JobError
 from rulecrawl.model.reasons import Problem
 from rulecrawl.rules.compiling import Context, compile_selector
 from rulecrawl.rules.reading import Reading
-from rulecrawl.rules.selectors import Kind, on_present, plain, regroup
+from rulecrawl.rules.selectors import AtPage, Kind, on_present, plain, regroup
 
 EMPTY: tuple[Any, ...] = (None, "", [])
 _DEFAULTS_THAT_FIT: dict[str | None, tuple[type, ...]] = {
@@ -96,17 +96,23 @@ class _Choice:
         self._select_many = self._selector.all if exact else self._selector.items
 
     def read(self, nodes: list[Any], page: Reading) -> list[Any]:
-        values: list[Any]
-        if self._many:
-            groups = self._select_many(nodes, page)
-            values = regroup(self._finish(list(chain.from_iterable(groups)), page), groups)
-            if self.spec.join is not None:
-                texts = [[as_text(item) for item in items if item not in EMPTY] for items in values]
-                values = [self.spec.join.join(items) if items else None for items in texts]
+        if isinstance(self._selector, AtPage):
+            # Every row has the same value, which may be the text of the whole page.
+            values = self._values(nodes[:1], page) * len(nodes)
         else:
-            values = self._finish(self._selector.first(nodes, page), page)
+            values = self._values(nodes, page)
         page.trace(self._name, self._selector, nodes, values)
         return values
+
+    def _values(self, nodes: list[Any], page: Reading) -> list[Any]:
+        if not self._many:
+            return self._finish(self._selector.first(nodes, page), page)
+        groups = self._select_many(nodes, page)
+        values = regroup(self._finish(list(chain.from_iterable(groups)), page), groups)
+        if self.spec.join is None:
+            return values
+        texts = [[as_text(item) for item in items if item not in EMPTY] for items in values]
+        return [self.spec.join.join(items) if items else None for items in texts]
 
     def _finish(self, matches: list[Any], page: Reading) -> list[Any]:
         kind = self._selector.gives

@@ -109,7 +109,7 @@ class DottedPath(Single):
 def step(value: Any, key: str) -> Any:
     if isinstance(value, dict):
         return value.get(key)
-    if isinstance(value, list) and key.removeprefix("-").isdecimal():
+    if isinstance(value, list) and key.removeprefix("-").isdecimal() and len(key) < 20:
         return value[int(key)] if -len(value) <= int(key) < len(value) else None
     return None
 
