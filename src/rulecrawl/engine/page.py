@@ -1,20 +1,21 @@
 """A fetched page, as Python handlers see it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple, NoReturn
 
 from rulecrawl.document.document import Format
-from rulecrawl.document.markup import Node
+from rulecrawl.document.markup import Node, is_html, text
 from rulecrawl.job.spec import SelectorSpec
 from rulecrawl.job.templates import Names
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.reasons import Fail, Retry, Skip
 from rulecrawl.model.response import Response
 from rulecrawl.rules.compiling import Context, compile_selector
-from rulecrawl.rules.crossing import to_markup
+from rulecrawl.rules.crossing import to_markup, unix_lines
+from rulecrawl.rules.queries import Attribute, Css
 from rulecrawl.rules.reading import Reading
-from rulecrawl.rules.selectors import Itself, Kind, Selector, plain
+from rulecrawl.rules.selectors import Itself, Kind, Selector, Then, plain
 
 
 class Row(NamedTuple):
@@ -31,6 +32,38 @@ def _compiled(kind: str, source: str, attr: str | None, form: Format, at_page: b
         context = context.in_rows_of(Itself(Kind.ELEMENT))
     query: dict[str, Any] = {kind: source}
     return compile_selector(SelectorSpec(**query, attr=attr), context, "")
+
+
+@lru_cache(maxsize=1024)
+def _lookup(
+    kind: str, source: str, attr: str | None, many: bool, form: Format, at_page: bool
+) -> Callable[[Any, Reading], Any]:
+    """Rules read a column at once, but a handler asks value by value, so each call counts."""
+    selector = _compiled(kind, source, attr, form, at_page)
+    gives = selector.gives
+
+    def general(node: Any, page: Reading) -> Any:
+        if many:
+            return plain(selector.items([node], page)[0], gives)
+        return plain(selector.first([node], page), gives)[0]
+
+    match selector:
+        case Css(adapted=css) if not many:
+            return lambda node, _: (found := node.select_one(css)) and text(found)
+        case Then(before=Css(adapted=css), after=Attribute(source=name)) if many:
+            return lambda node, _: [
+                value.strip()
+                for found in node.select(css)
+                if (value := found.attr(name)) is not None
+            ]
+        case Then(before=Css(adapted=css), after=Attribute(source=name)):
+
+            def attribute(node: Node, page: Reading) -> Any:
+                value = (found := node.select_one(css)) and found.attr(name)
+                return value.strip() if value else found and general(node, page)
+
+            return attribute
+    return general
 
 
 class _Headers(Mapping[str, str]):
@@ -53,59 +86,60 @@ class _Headers(Mapping[str, str]):
 
 
 class Part:
-    """A page or one element of it. A selector gives its first value, or with `many` a list."""
+    """An element. A selector gives its first value, or with `many` a list."""
 
-    __slots__ = ("_node", "_reading")
+    __slots__ = ("_form", "_node", "_reading")
+    _at_page = False
 
-    def __init__(self, reading: Reading, node: Node | None = None) -> None:
+    def __init__(self, reading: Reading, node: Node | None = None, form: Format = "html") -> None:
         self._reading = reading
         self._node = node
+        self._form = form
 
     def css(self, selector: str, *, attr: str | None = None, many: bool = False) -> Any:
-        return self._select("css", selector, attr, many)
+        node = self._node or self._parse()
+        return _lookup("css", selector, attr, many, self._form, self._at_page)(node, self._reading)
 
     def xpath(self, selector: str, *, attr: str | None = None, many: bool = False) -> Any:
-        return self._select("xpath", selector, attr, many)
+        node = self._node or self._parse()
+        lookup = _lookup("xpath", selector, attr, many, self._form, self._at_page)
+        return lookup(node, self._reading)
 
     def regex(self, pattern: str, *, many: bool = False) -> Any:
-        if self._node is not None:
-            return self._select("regex", pattern, None, many)
-        return self._values(_compiled("regex", pattern, None, "text", True), self.text, many)
+        return _lookup("regex", pattern, None, many, self._form, False)(self._node, self._reading)
 
     def each(self, css: str | None = None, *, xpath: str | None = None) -> list["Part"]:
         """The matching elements, to select within."""
-        selector, node = self._prepare("css" if css else "xpath", css or xpath or "", None)
-        matches = selector.all([node], self._reading)[0]
-        nodes = (to_markup(match, self._reading) for match in matches)
-        return [Part(self._reading, found) for found in nodes if found is not None]
+        node, reading = self._node or self._parse(), self._reading
+        kind = "css" if css else "xpath"
+        selector = _compiled(kind, css or xpath or "", None, self._form, self._at_page)
+        matches = selector.all([node], reading)[0]
+        if selector.gives is not Kind.ELEMENT:
+            matches = [to_markup(match, reading) for match in matches]
+        return [Part(reading, match, self._form) for match in matches if match is not None]
 
     @property
     def text(self) -> str:
-        """An element's text, or a page's whole source."""
-        if self._node is None:
-            return self._reading.document.text
-        return " ".join(self._node.text.split())
+        """The text that a reader sees."""
+        return text(self._node or self._parse())
 
-    def _select(self, kind: str, source: str, attr: str | None, many: bool) -> Any:
-        return self._values(*self._prepare(kind, source, attr), many)
-
-    def _prepare(self, kind: str, source: str, attr: str | None) -> tuple[Selector, Node]:
-        reading = self._reading
-        document = reading.document
-        is_xml = document.media_type.endswith("xml") and "xhtml" not in document.media_type
+    def _parse(self) -> Node:
+        reading, media_type = self._reading, self._reading.document.media_type
+        is_xml = media_type.endswith("xml") and "xhtml" not in media_type
         if not isinstance(reading.root, Node):
-            reading.root = document.xml() if is_xml else document.html()
-        selector = _compiled(kind, source, attr, "xml" if is_xml else "html", self._node is None)
-        return selector, reading.root if self._node is None else self._node
-
-    def _values(self, selector: Selector, node: Any, many: bool) -> Any:
-        if many:
-            return plain(selector.items([node], self._reading)[0], selector.gives)
-        return plain(selector.first([node], self._reading), selector.gives)[0]
+            reading.root = reading.document.xml() if is_xml else reading.document.html()
+        self._node, self._form = reading.root, "html" if is_html(reading.root) else "xml"
+        return reading.root
 
 
 class Page(Part):
     __slots__ = ()
+    _at_page = True
+
+    @property
+    def text(self) -> str:
+        """The whole source."""
+        return self._reading.document.text
 
     @property
     def mission(self) -> Mission:
@@ -150,8 +184,12 @@ class Page(Part):
 
     def json(self, path: str = ".", *, many: bool = False) -> Any:
         """The parsed body, or what a dotted path or JSONPath finds in it."""
-        selector = _compiled("json", path, None, "json", True)
-        return self._values(selector, self._reading.document.json(), many)
+        lookup = _lookup("json", path, None, many, "json", True)
+        return lookup(self._reading.document.json(), self._reading)
+
+    def regex(self, pattern: str, *, many: bool = False) -> Any:
+        lookup = _lookup("regex", pattern, None, many, "text", True)
+        return lookup(unix_lines(self.text), self._reading)
 
     def follow(self, href: str | None, **options: Any) -> Mission | None:
         """A mission for a link on this page. `options` are those of Mission."""
