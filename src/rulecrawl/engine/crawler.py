@@ -24,7 +24,7 @@ from rulecrawl.engine.passes import Mode
 from rulecrawl.engine.streaming import streamed
 from rulecrawl.export.targets import Target, choose_tables
 from rulecrawl.job.job import Job, mistakes_in
-from rulecrawl.job.secrets import literal
+from rulecrawl.job.secrets import literal, restore_references
 from rulecrawl.model import urls
 from rulecrawl.model.errors import JobError, UsageError, unknown
 from rulecrawl.model.mission import Mission
@@ -159,7 +159,7 @@ class Crawler:
                 raise UsageError(f"{mission.url!r} is no valid http:// or https:// URL") from None
             if self._rules and mission.page and mission.page not in self._rules.types:
                 raise UsageError(unknown("page type", mission.page, self._rules.types))
-            mission = checked(mission, url)
+            mission = checked(mission, restore_references(url) if mission.references else url)
             if mission.data is not None:
                 mission.encoding = encoding
             self.job.name_origin(urls.origin(url), literal(login))

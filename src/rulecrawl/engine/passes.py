@@ -109,6 +109,7 @@ def _begin(job: Job, rules: Rules, store: Store, *, replaying: bool) -> None:
     made_by_hooks = {name: key for name, key in meta.keys.items() if name in meta.columns}
     keys = made_by_hooks | {name: table.key for name, table in rules.tables.items()}
     meta.keys = {name: key for name, key in keys.items() if key}
+    meta.types = {name: dict(table.types) for name, table in rules.tables.items()}
     meta.page_order = {name: number for number, name in enumerate(rules.types)}
     meta.fields = {
         name: tables

@@ -1,5 +1,6 @@
 """A validated job, with everything that can be known before a request."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -54,7 +55,11 @@ def folder_of(path: Path) -> Path:
 
 class Job:
     def __init__(
-        self, data: Any, path: Path | None = None, variables: Mapping[str, Any] | None = None
+        self,
+        data: Any,
+        path: Path | None = None,
+        variables: Mapping[str, Any] | None = None,
+        environment: Mapping[str, str] = os.environ,
     ) -> None:
         self.spec = spec = validate(data, JobSpec)
         self.path = path
@@ -65,7 +70,8 @@ class Job:
             raise JobError("pages", "give at least one page type")
 
         # Only a job file can read the environment.
-        self.secrets = Secrets(reads_environment=path is not None)
+        self.secrets = Secrets(reads_environment=path is not None, environment=environment)
+        self.overrides = dict(variables or {})
         self.vars = _override(spec.vars, variables or {})
         from_login = as_field_map(spec.login.fields, "login.fields") if spec.login else {}
         self.names = Names(self.vars, self.secrets, (), variables or (), list(from_login))

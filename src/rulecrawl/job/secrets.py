@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -50,8 +50,11 @@ def has_reference(value: Any) -> bool:
 class Secrets:
     """The login's values, and the environment variables that the job file names: no other."""
 
-    def __init__(self, *, reads_environment: bool) -> None:
+    def __init__(
+        self, *, reads_environment: bool, environment: Mapping[str, str] = os.environ
+    ) -> None:
         self.reads_environment = reads_environment
+        self.environment = environment
         # Counts up when the login's values change.
         self.version = 0
         self._places: dict[str, str] = {}
@@ -61,9 +64,16 @@ class Secrets:
 
     def declare(self, name: str, place: str) -> None:
         self._places.setdefault(name, place)
-        if name in os.environ:
-            self._values[name] = os.environ[name]
-            self.hide(os.environ[name], f"${{{name}}}")
+        if name in self.environment:
+            self._values[name] = self.environment[name]
+            self.hide(self._values[name], f"${{{name}}}")
+
+    def missing(self) -> list[str]:
+        return [name for name in self._places if name not in self._values]
+
+    def login_values(self) -> dict[str, str]:
+        values = self._values.items()
+        return {k.removeprefix(LOGIN_PREFIX): v for k, v in values if k.startswith(LOGIN_PREFIX)}
 
     def set_login(self, values: dict[str, str]) -> None:
         self._values = {k: v for k, v in self._values.items() if not k.startswith(LOGIN_PREFIX)}
@@ -82,9 +92,8 @@ class Secrets:
                 self._masks.setdefault(spelling, mask)
 
     def require(self) -> None:
-        for name, place in self._places.items():
-            if name not in self._values:
-                raise JobError(place, f"the environment variable {name} is not set")
+        for name in self.missing():
+            raise JobError(self._places[name], f"the environment variable {name} is not set")
 
     def reveal(self, text: str, escape: Callable[[str], str] = str) -> str:
         """Resolve text from a mission that has references."""
