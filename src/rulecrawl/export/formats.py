@@ -1,62 +1,88 @@
-"""Writers for the text formats. Each streams, and takes records that have every column."""
+"""Writers for the text formats. Each streams, and gives the number of records."""
 
 import codecs
-import csv
-import io
 import re
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO
 
-import msgspec
+from rulecrawl.export.kinds import as_text
+from rulecrawl.export.selection import Selection, chunks, encode
 
-Record = dict[str, Any]
-
-_encoder = msgspec.json.Encoder()
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
+_SUSPECT_STARTS = frozenset((*_FORMULA_STARTS, " "))
 _NUMBER = re.compile(r"[-+]?[0-9][0-9,]*(?:\.[0-9]+)?%?|-+").fullmatch
-_TERMINAL_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_TERMINAL_CONTROLS = re.compile("[\x7f-\x9f]")
 
 
-def write_jsonl(file: BinaryIO, columns: list[str], records: Iterable[Record]) -> None:
-    for chunk in _chunks(records):
-        lines = _encoder.encode_lines(chunk)
-        file.write(_without_controls(lines) if file.isatty() else lines)
+def write_lines(file: BinaryIO, all_lines: Iterable[list[bytes]]) -> int:
+    count, is_terminal = 0, file.isatty()
+    for lines in all_lines:
+        text = b"\n".join([*lines, b""])
+        file.write(_without_controls(text) if is_terminal else text)
+        count += len(lines)
+    return count
 
 
-def write_json(file: BinaryIO, columns: list[str], records: Iterable[Record]) -> None:
+def write_jsonl(file: BinaryIO, columns: list[str], rows: Iterable[Any]) -> None:
+    write_lines(file, chunks(map(encode, rows), len))
+
+
+def write_json_lines(file: BinaryIO, selection: Selection) -> int:
+    return write_lines(file, selection.lines())
+
+
+def write_json(file: BinaryIO, selection: Selection) -> int:
+    count = 0
     file.write(b"[")
-    separator = b"\n"
-    for chunk in _chunks(records):
-        file.write(separator + b",\n".join(map(_encoder.encode, chunk)))
-        separator = b",\n"
+    for lines in selection.lines():
+        file.write(b",\n" if count else b"\n")
+        file.write(b",\n".join(lines))
+        count += len(lines)
     file.write(b"\n]\n")
+    return count
 
 
-def write_csv(file: BinaryIO, columns: list[str], records: Iterable[Record]) -> None:
+def write_csv(file: BinaryIO, selection: Selection) -> int:
+    """Column by column, which is several times faster than the csv module."""
+    count = 0
     # Without the mark, Excel reads the file in the system's legacy encoding.
-    file.write(codecs.BOM_UTF8)
-    text = io.TextIOWrapper(file, "utf-8", newline="")
-    writer = csv.writer(text)
-    writer.writerow(map(_cell, columns))
-    writer.writerows(map(_cell, record.values()) for record in records)
-    text.detach()
+    file.write(codecs.BOM_UTF8 + _csv_lines([[name] for name in selection.columns]))
+    for block in selection.blocks():
+        file.write(_csv_lines(block))
+        count += len(block[0]) if block else 0
+    return count
 
 
-def _cell(value: Any) -> Any:
-    if type(value) is str:
-        # The apostrophe is how a spreadsheet marks text that is no formula.
-        is_formula = value.lstrip(" ").startswith(_FORMULA_STARTS) and not _NUMBER(value)
-        return f"'{value}" if is_formula else value
-    return _encoder.encode(value).decode() if isinstance(value, (bool, list, dict)) else value
+def _csv_lines(block: Sequence[Sequence[Any]]) -> bytes:
+    lines = map(",".join, zip(*map(_cells, block), strict=True))
+    # Readers skip an empty line, which is what one empty cell would be.
+    return b"".join([(line or '""').encode() + b"\r\n" for line in lines])
+
+
+def _cells(values: Sequence[Any]) -> Sequence[str]:
+    types = set(map(type, values))
+    if types <= {int, float, type(None)}:
+        return encode(values).decode()[1:-1].replace("null", "").split(",")
+    texts = values
+    if str in types:
+        texts = [_inert(v) if type(v) is str and v[:1] in _SUSPECT_STARTS else v for v in values]
+    if types != {str}:
+        texts = [text or "" for text in as_text(texts)]
+    if not _needs_quotes("".join(texts)):
+        return texts
+    return ['"' + text.replace('"', '""') + '"' if _needs_quotes(text) else text for text in texts]
+
+
+def _needs_quotes(text: str) -> bool:
+    return '"' in text or "," in text or "\n" in text or "\r" in text
+
+
+def _inert(text: str) -> str:
+    """The apostrophe is how a spreadsheet marks text that is no formula."""
+    is_formula = text.lstrip(" ").startswith(_FORMULA_STARTS) and not _NUMBER(text)
+    return f"'{text}" if is_formula else text
 
 
 def _without_controls(lines: bytes) -> bytes:
     """JSON may leave the C1 controls unescaped, and a terminal would obey them."""
     return _TERMINAL_CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", lines.decode()).encode()
-
-
-def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
-    rest = iter(records)
-    while chunk := list(islice(rest, 256)):
-        yield chunk

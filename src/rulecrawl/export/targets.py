@@ -1,24 +1,40 @@
-"""Where an export goes. A file is replaced whole or not at all."""
+"""Where an export goes: the one entry point for files, standard output, databases and servers."""
 
 import os
 import re
 import sys
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import AbstractContextManager
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from rulecrawl.export import formats
-from rulecrawl.model.errors import StoreError, UsageError, unknown
+from rulecrawl.export import formats, journal
+from rulecrawl.export.names import Names
+from rulecrawl.export.replacing import replacing
+from rulecrawl.export.selection import Selection, encode
+from rulecrawl.model.errors import StoreError, UsageError, needs_extra, unknown
+from rulecrawl.store.folder import DATABASE, LOCK
 from rulecrawl.store.store import Store
 
-WRITERS = {".jsonl": formats.write_jsonl, ".json": formats.write_json, ".csv": formats.write_csv}
+if TYPE_CHECKING:
+    from rulecrawl.export.database import Database
+    from rulecrawl.job.spec import SearchSpec
 
+# The formats that hold one table, with the module and function that write each.
+ONE_TABLE = {
+    ".jsonl": ("formats", "write_json_lines"),
+    ".json": ("formats", "write_json"),
+    ".csv": ("formats", "write_csv"),
+    ".parquet": ("arrow", "write_parquet"),
+}
+SQLITE = ".sqlite", ".sqlite3", ".db"
+SUFFIXES = *ONE_TABLE, ".xlsx", *SQLITE, ".md"
+POSTGRESQL = "postgresql", "postgres"
+SEARCH_SERVERS = "opensearch", "elasticsearch"
 
-def choose_tables(tables: Collection[str], wanted: str | None) -> list[str]:
-    if wanted is not None and wanted not in tables:
-        raise UsageError(unknown("table", wanted, tables))
-    return list(tables) if wanted is None else [wanted]
+_URL = re.compile(r"([A-Za-z][\w+.-]+)://(.*)", re.DOTALL)
 
 
 class Written(NamedTuple):
@@ -31,62 +47,200 @@ class Target:
     """Checked when it is made, so that a mistake shows before the crawl and not after."""
 
     def __init__(
-        self, name: str | os.PathLike[str], table: str | None = None, *, everything: bool = False
+        self,
+        name: str | os.PathLike[str],
+        table: str | None = None,
+        *,
+        everything: bool = False,
+        changed: bool = False,
+        history: bool = False,
+        meta: bool = False,
+        field: str | None = None,
+        search: "Mapping[str, SearchSpec] | None" = None,
     ) -> None:
         self.table = table
-        self._everything = everything
-        self._path = None if name == "-" else Path(name)
+        self.search = search or {}
         self.written: list[Written] = []
+        # Records that the target refused. The next export tries them again.
         self.rejected: list[str] = []
-        suffix = self._path.suffix.lower() if self._path else ".jsonl"
-        if suffix not in WRITERS:
-            raise UsageError(f"{name}: {unknown('file type', suffix, WRITERS)}")
-        if self._path and self._path.is_dir():
-            raise UsageError(f"{name} is a folder")
-        self._write = WRITERS[suffix]
+        # What else the user should know. None of it is a failure.
+        self.notes: list[str] = []
+        self._name = self.place = os.fspath(name)
+        self._everything, self._changed = everything, changed
+        self._history, self._meta, self._field = history, meta, field
+        self._path: Path | None = None
+        if url := _URL.fullmatch(self._name):
+            self._kind, self.place = url[1], _without_password(url[1], url[2])
+        elif self._name == "-":
+            self._kind = "-"
+        else:
+            self._path = Path(os.path.expanduser(name))
+            self._kind = self._path.suffix.lower()
+        if (self._kind == ".md") != (field is not None):
+            example = "-o 'notes/*.md' --field text"
+            raise UsageError(f"--field names the body of Markdown files, as in: {example}")
+        if url:
+            self._check_server()
+        elif self._path:
+            self._check_file(self._path)
+
+    @property
+    def is_search_server(self) -> bool:
+        return self._kind in SEARCH_SERVERS
+
+    def _check_file(self, path: Path) -> None:
+        if os.path.isdir(path):
+            raise UsageError(f"{path} is a folder")
+        if self._kind not in SUFFIXES:
+            raise UsageError(f"{path}: {unknown('file type', self._kind, SUFFIXES)}")
+        if self._kind == ".md" and path.stem != "*":
+            raise UsageError(f"{path}: Markdown is a file a record. Use 'DIR/*.md', in quotes.")
+        if self._kind == ".parquet":
+            require_extra(self.place, "pyarrow", "parquet")
+        real = path.resolve()
+        if real.name in (DATABASE, journal.JOURNAL) and (real.parent / LOCK).exists():
+            raise UsageError(f"{path} belongs to a crawl folder. Choose another file.")
+        nearest = next(filter(os.path.exists, path.absolute().parents))
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise UsageError(f"{path}: {nearest} is not a folder that you can write in")
+
+    def _check_server(self) -> None:
+        if self._kind in POSTGRESQL:
+            require_extra(self.place, "psycopg", "postgresql")
+            from rulecrawl.export import postgresql
+
+            postgresql.check(self._name, self.place)
+        elif not self.is_search_server:
+            raise UsageError(
+                unknown("kind of server", self._kind, (POSTGRESQL[0], *SEARCH_SERVERS))
+            )
+        elif self._history or self._meta:
+            raise UsageError("a search server takes neither --history nor --meta")
+
+    def check(self, columns: Mapping[str, Collection[str]]) -> list[str]:
+        """Gives the tables to write, of a crawl that has these columns in each."""
+        tables = choose_tables(columns, self.table)
+        if self._field is None or not tables:
+            return tables
+        if having := [table for table in tables if self._field in columns[table]]:
+            return having
+        fields = dict.fromkeys(field for table in tables for field in columns[table])
+        raise UsageError(unknown("field", self._field, fields))
 
     def exists(self) -> bool:
-        return self._path is not None and self._path.exists()
+        """Whether writing could replace an earlier export."""
+        if self._path is None:
+            return self._kind != "-"
+        return os.path.exists(self._path.parent if self._kind == ".md" else self._path)
 
     def write(self, store: Store) -> None:
-        tables = choose_tables(store.meta.columns, self.table)
-        if self._path and not tables:
-            with replacing(self._path) as file:
-                self._write(file, [], ())
-        for table in tables:
-            columns = store.meta.columns[table]
-            records = store.records.values(table, everything=self._everything)
-            if self._path is None:
-                if len(tables) > 1:
-                    records = ({"_table": table} | record for record in records)
-                self._write(sys.stdout.buffer, columns, records)
-                sys.stdout.buffer.flush()
-                continue
-            path = self._path
-            if len(tables) > 1:
-                path = path.with_name(f"{path.stem}.{_file_name(table)}{path.suffix}")
+        self.written, self.rejected, self.notes = [], [], []
+        tables = self.check(store.meta.columns)
+        if self.is_search_server:
+            self._write_search_server(store, tables)
+        elif self._kind in POSTGRESQL or self._kind in SQLITE:
+            self._write_database(store, tables)
+        else:
+            self._write_files(store, tables)
+
+    def _select(self, store: Store, table: str, since: int = 0) -> Selection:
+        return Selection(store, table, self._everything, self._history, self._meta, since)
+
+    def _write_files(self, store: Store, tables: list[str]) -> None:
+        path = self._path
+        marks = [journal.last_written(store, path, t) if self._changed else 0 for t in tables]
+        selections = [self._select(store, *pair) for pair in zip(tables, marks, strict=True)]
+        if path is None:
+            for selection in selections:
+                lines = _labelled(selection) if len(tables) > 1 else selection.lines()
+                formats.write_lines(sys.stdout.buffer, lines)
+            sys.stdout.buffer.flush()
+        elif self._kind == ".xlsx":
+            from rulecrawl.export.workbook import write_workbook
+
             with replacing(path) as file:
-                self._write(file, columns, records)
-            self.written.append(Written(table, str(path), store.records.counts()[table]))
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    real = path.resolve()
-    partial = real.with_name(f".{real.name}.{os.getpid()}.partial")
-    try:
-        real.parent.mkdir(parents=True, exist_ok=True)
+                counts, self.notes = write_workbook(file, selections)
+            self.written = [Written(t, str(path), n) for t, n in zip(tables, counts, strict=True)]
+        elif not tables and self._field is None:
+            # A crawl that made no table still gives a file that can be read.
+            self._write_each(path, [Selection(store, "")])
+        else:
+            self._write_each(path, selections)
         try:
-            with partial.open("wb") as file:
-                yield file
-            if real.exists():
-                partial.chmod(real.stat().st_mode)
-            partial.replace(real)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        advice = "The crawl is safe: fix the cause and run the same command again."
-        raise StoreError(f"{path} cannot be written: {error.strerror}. {advice}") from None
+            journal.mark_written(store, path, tables)
+        except StoreError:
+            # A crawl folder that is only readable can still be exported.
+            if self._changed or os.access(store.folder, os.W_OK):
+                raise
+
+    def _write_each(self, path: Path, selections: list[Selection]) -> None:
+        names, is_one = Names(limit=120), len(selections) == 1
+        for selection in selections:
+            name = names.claim(_file_name(selection.table))
+            if self._field is not None:
+                from rulecrawl.export.markdown import write_markdown
+
+                place = path if is_one else path.parent / name / path.name
+                count = write_markdown(place.parent, selection, self._field)
+            else:
+                module, function = ONE_TABLE[self._kind]
+                write = getattr(import_module(f"rulecrawl.export.{module}"), function)
+                place = path if is_one else path.with_name(f"{path.stem}.{name}{path.suffix}")
+                with replacing(place) as file:
+                    count = write(file, selection)
+            self.written.append(Written(selection.table, str(place), count))
+
+    def _write_database(self, store: Store, tables: list[str]) -> None:
+        from rulecrawl.export.mirror import mirror
+
+        folder = journal.folder_id(store)
+        with self._transaction() as db:
+            outcomes = {table: mirror(db, self._select(store, table), folder) for table in tables}
+        for table, (name, sent, removed, rejected) in outcomes.items():
+            self.written.append(Written(table, f"{self.place}, table {name}", sent))
+            self.rejected += rejected
+            if removed:
+                self.notes.append(f"{name}: removed {removed:,} that had left the crawl")
+
+    def _transaction(self) -> "AbstractContextManager[Database]":
+        if self._path is None:
+            from rulecrawl.export import postgresql
+
+            return postgresql.transaction(self._name, self.place)
+        from rulecrawl.export import sqlite
+
+        return sqlite.transaction(self._path)
+
+    def _write_search_server(self, store: Store, tables: list[str]) -> None:
+        export = import_module("rulecrawl.search.servers").export
+        counts, self.rejected = export(self._name, store, tables, self.search, self._everything)
+        self.written = [Written(table, self.place, count) for table, count in counts.items()]
+
+
+def choose_tables(tables: Collection[str], wanted: str | None) -> list[str]:
+    if wanted is not None and wanted not in tables:
+        raise UsageError(unknown("table", wanted, tables))
+    return list(tables) if wanted is None else [wanted]
+
+
+def require_extra(what: str, module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise UsageError(f"{what}: {needs_extra(extra)}")
+
+
+def _without_password(scheme: str, rest: str) -> str:
+    login, _, address = rest.rpartition("@")
+    if re.search("[@/]", login):
+        # Read any other way, a part of the password would be sent out as a host name.
+        raise UsageError("in a URL's user name or password, write @ as %40 and / as %2F")
+    user = f"{login.partition(':')[0]}@" if login else ""
+    return f"{scheme}://{user}{address.partition('?')[0]}"
+
+
+def _labelled(selection: Selection) -> Iterator[list[bytes]]:
+    label = encode({Names(selection.columns).claim("_table"): selection.table})[:-1]
+    start = label + b"," if selection.columns else label
+    return ([start + line[1:] for line in lines] for lines in selection.lines())
 
 
 def _file_name(table: str) -> str:

@@ -1,0 +1,71 @@
+"""Records as Arrow batches with one schema, and as a Parquet file."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
+from itertools import accumulate, chain
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from rulecrawl.export.kinds import Kind, Survey, as_text, survey
+from rulecrawl.export.selection import Selection
+
+ROW_GROUP_BYTES = 16 << 20
+
+_TYPES = {
+    Kind.BOOL: pa.bool_(),
+    Kind.INT: pa.int64(),
+    Kind.FLOAT: pa.float64(),
+    Kind.DATE: pa.date32(),
+    Kind.LOCAL_TIME: pa.timestamp("us"),
+    Kind.INSTANT: pa.timestamp("us", "UTC"),
+    Kind.JSON: pa.string(),
+    Kind.TEXT: pa.string(),
+}
+
+
+def batches(selection: Selection) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+    """The records are read twice: the last of them may be the one that decides a type."""
+    surveys = survey(selection.columns, selection.declared, selection.blocks())
+    schema = pa.schema((name, _type(column)) for name, column in surveys.items())
+    arrays = (list(map(_column, surveys.values(), block)) for block in selection.blocks())
+    return schema, (pa.record_batch(columns, schema=schema) for columns in arrays)
+
+
+def write_parquet(file: BinaryIO, selection: Selection) -> int:
+    from pyarrow.parquet import ParquetWriter
+
+    schema, all_batches = batches(selection)
+    count = size = 0
+    group: list[pa.RecordBatch] = []
+    with ParquetWriter(file, schema) as writer:
+        for batch in all_batches:
+            group.append(batch)
+            count, size = count + batch.num_rows, size + batch.nbytes
+            if size >= ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group))
+                group, size = [], 0
+        if group:
+            writer.write_table(pa.Table.from_batches(group))
+    return count
+
+
+def _type(column: Survey) -> pa.DataType:
+    return pa.list_(_TYPES[column.item_kind]) if column.item_kind else _TYPES[column.kind]
+
+
+def _column(column: Survey, values: Sequence[Any]) -> pa.Array:
+    if column.item_kind is None:
+        return _array(column.kind, values)
+    offsets = pa.array(accumulate((len(v or ()) for v in values), initial=0), pa.int32())
+    items = _array(column.item_kind, list(chain.from_iterable(filter(None, values))))
+    return pa.ListArray.from_arrays(offsets, items, mask=pa.array([v is None for v in values]))
+
+
+def _array(kind: Kind, values: Sequence[Any]) -> pa.Array:
+    if kind in (Kind.TEXT, Kind.JSON):
+        values = as_text(values)
+    elif kind in (Kind.DATE, Kind.LOCAL_TIME, Kind.INSTANT):
+        parse = (date if kind is Kind.DATE else datetime).fromisoformat
+        values = [value and parse(value) for value in values]
+    return pa.array(values, _TYPES[kind])

@@ -1,0 +1,67 @@
+"""What an export needs of a SQL database, and the SQL that SQLite and PostgreSQL share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar
+
+from rulecrawl.export.kinds import Kind
+from rulecrawl.store.records import Values
+
+
+class Refused(Exception):
+    """The database will not take some value. Nothing of the statement has been kept."""
+
+
+class Database(ABC):
+    """One open transaction."""
+
+    types: ClassVar[dict[Kind, str]]
+    longest_name: ClassVar[int]
+    reserved_columns: ClassVar[tuple[str, ...]] = ()
+    # Follows the definition of a table that is only read by its primary key.
+    lookup_table: ClassVar[str] = ""
+
+    @abstractmethod
+    def run(self, statement: str, *arguments: Any) -> list[tuple[Any, ...]]:
+        """Arguments are numbered: ?1, ?2. A statement that has any quotes no names."""
+
+    @abstractmethod
+    def attempt(self) -> AbstractContextManager[None]:
+        """Undoes what was done inside, and raises Refused, if a value is refused."""
+
+    @abstractmethod
+    def columns(self, table: str) -> dict[str, str]:
+        """Each column's type. Empty if there is no such table."""
+
+    @abstractmethod
+    def unique_keys(self, table: str) -> dict[str, set[str]]:
+        """The columns of each unique index."""
+
+    @abstractmethod
+    def retype(self, table: str, column: str, kind: Kind) -> None: ...
+
+    @abstractmethod
+    def upsert(self, table: str, key: Sequence[str], rows: Sequence[Values]) -> None:
+        """The rows all have the same columns."""
+
+    @abstractmethod
+    def delete(self, table: str, key: Sequence[str], rows: Sequence[Values]) -> None: ...
+
+    def definitions(self, kinds: Mapping[str, Kind]) -> list[str]:
+        return [f"{quoted(column)} {self.types[kind]}" for column, kind in kinds.items()]
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(map(quoted, names))
+
+
+def on_conflict(key: Sequence[str], columns: Iterable[str]) -> str:
+    """Updating in place keeps the columns that the user has added, and the rows that refer here."""
+    changes = [f"{quoted(name)} = excluded.{quoted(name)}" for name in columns if name not in key]
+    action = f"UPDATE SET {', '.join(changes)}" if changes else "NOTHING"
+    return f"ON CONFLICT ({listed(key)}) DO {action}"

@@ -1,0 +1,81 @@
+"""What a crawl folder has exported, and where. Apart from the store, which a crawl may hold."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from rulecrawl.model.errors import StoreError
+from rulecrawl.store.store import Store
+
+JOURNAL = "exports.sqlite"
+_SCHEMA = """
+PRAGMA synchronous = OFF;
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS folder (one INTEGER PRIMARY KEY, id TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS marks (
+    place BLOB, tbl TEXT, crawl TEXT NOT NULL, change INTEGER NOT NULL, PRIMARY KEY (place, tbl)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS files (
+    place BLOB, tbl TEXT, name TEXT, export TEXT NOT NULL, PRIMARY KEY (place, tbl, name)
+) WITHOUT ROWID;
+"""
+
+
+def folder_id(store: Store) -> str:
+    """Tells a database which rows are this folder's. It outlasts --fresh, and a move."""
+    with _opened(store) as db:
+        db.execute("INSERT OR IGNORE INTO folder VALUES (1, ?)", (os.urandom(8).hex(),))
+        return str(db.execute("SELECT id FROM folder").fetchone()[0])
+
+
+def last_written(store: Store, place: Path | None, table: str) -> int:
+    """The change number up to which a file has had the table. None is standard output."""
+    query = "SELECT change FROM marks WHERE place = ? AND tbl = ? AND crawl = ?"
+    with _opened(store) as db:
+        found = db.execute(query, (_name(place), table, store.meta.crawl_id)).fetchone()
+    return found[0] if found and found[0] <= store.records.last_change else 0
+
+
+def mark_written(store: Store, place: Path | None, tables: Iterable[str]) -> None:
+    now = store.meta.crawl_id, store.records.last_change
+    with _opened(store) as db:
+        marks = [(_name(place), table, *now) for table in tables]
+        db.executemany("REPLACE INTO marks VALUES (?, ?, ?, ?)", marks)
+
+
+class OwnFiles:
+    """The files that exports of one table have put in a folder. No other is ever removed."""
+
+    def __init__(self, store: Store, place: Path, table: str) -> None:
+        self._store = store
+        self._now = _name(place), table, os.urandom(8).hex()
+
+    def add(self, names: Iterable[str]) -> None:
+        with _opened(self._store) as db:
+            query = "REPLACE INTO files (place, tbl, export, name) VALUES (?, ?, ?, ?)"
+            db.executemany(query, [(*self._now, name) for name in names])
+
+    def remove_earlier(self, folder: Path) -> None:
+        earlier = "FROM files WHERE place = ? AND tbl = ? AND export != ?"
+        with _opened(self._store) as db:
+            for (name,) in db.execute(f"SELECT name {earlier}", self._now):
+                (folder / name).unlink(missing_ok=True)
+            db.execute(f"DELETE {earlier}", self._now)
+
+
+def _name(place: Path | None) -> bytes:
+    return os.fsencode(place.resolve()) if place else b"-"
+
+
+@contextmanager
+def _opened(store: Store) -> Iterator[sqlite3.Connection]:
+    path = store.folder / JOURNAL
+    try:
+        with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as db:
+            db.executescript(_SCHEMA)
+            yield db
+            db.execute("COMMIT")
+    except sqlite3.Error as error:
+        raise StoreError(f"{path}, the record of earlier exports: {error}") from None

@@ -1,0 +1,55 @@
+"""A Markdown file for each record: one field is the body, and the others are front matter."""
+
+import re
+from hashlib import blake2b
+from pathlib import Path
+
+import yaml
+
+from rulecrawl.export.journal import OwnFiles
+from rulecrawl.export.kinds import as_text
+from rulecrawl.export.names import shortened, utf8_size
+from rulecrawl.export.replacing import scratch, write_errors
+from rulecrawl.export.selection import Selection, chunks, encode
+from rulecrawl.store.records import Stored, Values
+
+_DUMPER = yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper
+_DEVICES = re.compile(r"con|prn|aux|nul|(?:com|lpt).").fullmatch
+
+
+def write_markdown(folder: Path, selection: Selection, field: str) -> int:
+    count, own = 0, OwnFiles(selection.store, folder, selection.table)
+    with write_errors(folder), scratch(folder) as work:
+        partial = work / "file"
+        for records in chunks(selection.stored(), lambda record: len(encode(record.values))):
+            names = [_file_name(record, selection) for record in records]
+            own.add(names)
+            for name, record in zip(names, records, strict=True):
+                partial.write_bytes(_document(record.values, field).encode())
+                partial.replace(folder / name)
+            count += len(records)
+        if not selection.since:
+            own.remove_earlier(folder)
+    return count
+
+
+def _document(values: Values, field: str) -> str:
+    body = (as_text([values.pop(field)])[0] or "").removesuffix("\n")
+    if not values:
+        return f"{body}\n"
+    front = yaml.dump(values, Dumper=_DUMPER, allow_unicode=True, sort_keys=False, width=2**30)
+    return f"---\n{front}---\n\n{body}\n"
+
+
+def _file_name(record: Stored, selection: Selection) -> str:
+    """It depends on the record alone, so no other record can ever take it."""
+    key = as_text(record.values.get(name) for name in selection.keys)
+    has_key = selection.has_key(record)
+    label = key if has_key else as_text([record.values.get("title") or record.values.get("name")])
+    text = " ".join(filter(None, label))
+    name = shortened("-".join(re.findall(r"\w+", text.casefold())), 120, utf8_size)
+    # Only a key that every file system keeps apart from all others can stand alone.
+    if not (has_key and key == [name] and name.isascii() and name and not _DEVICES(name)):
+        name = f"{name or 'record'}.{blake2b(record.id.encode(), digest_size=6).hexdigest()}"
+        name = f"_{name}" if _DEVICES(name.partition(".")[0]) else name
+    return f"{name}.v{record.version}.md" if selection.history else f"{name}.md"

@@ -1,0 +1,263 @@
+"""Keeps a database's table equal to a table of records, by sending what has changed.
+
+The database itself holds how far each crawl folder has got, and which rows are whose. So those
+commit with the rows, and a row is only ever removed by the last folder that had it.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from rulecrawl.export import layout as layouts
+from rulecrawl.export.database import Database, Refused, quoted
+from rulecrawl.export.kinds import Survey, survey
+from rulecrawl.export.layout import Layout
+from rulecrawl.export.names import Names
+from rulecrawl.export.selection import NO_KEY, Selection, by_column, chunks, encode
+from rulecrawl.store.records import Stored, Values
+
+T = TypeVar("T")
+
+STATES, OWNERS = "_rulecrawl_tables", "_rulecrawl_rows"
+# The field under which the layout knows the column for records with no key. No rule can name it.
+_ID = "\0id"
+_OWNER_KEY = "tbl", "record", "folder"
+_PAGE = 2000
+
+
+class Mark(msgspec.Struct):
+    """How far one crawl folder has got."""
+
+    # Whatever would make every row different: the crawl, its columns and the export's flags.
+    shape: str = ""
+    key: list[str] = []
+    change: int = 0
+    # Counts exports. A row last sent before `floor` has left, and is to be removed.
+    turn: int = 0
+    floor: int = 1
+    rejected: set[str] = set()
+
+
+class State(msgspec.Struct):
+    layout: Layout
+    marks: dict[str, Mark] = {}
+
+
+class Outcome(NamedTuple):
+    name: str
+    sent: int
+    removed: int
+    rejected: list[str]
+
+
+def mirror(db: Database, selection: Selection, folder: str) -> Outcome:
+    if not db.columns(STATES):
+        db.run(f"CREATE TABLE {STATES} (tbl TEXT PRIMARY KEY, state TEXT NOT NULL)")
+    if not db.columns(OWNERS):
+        columns = (
+            "tbl TEXT, record TEXT, folder TEXT, turn INTEGER NOT NULL, found_by TEXT NOT NULL"
+        )
+        key = f"PRIMARY KEY ({', '.join(_OWNER_KEY)})"
+        db.run(f"CREATE TABLE {OWNERS} ({columns}, {key}) {db.lookup_table}")
+    title = f"{selection.table}_history" if selection.history else selection.table
+    saved = dict(db.run(f"SELECT tbl, state FROM {STATES}"))
+    states = {name: msgspec.json.decode(state, type=State) for name, state in saved.items()}
+    names = Names([STATES, OWNERS, *(s.layout.name for s in states.values())], db.longest_name)
+    # SQLite keeps this prefix for itself.
+    legal = f"_{title}" if title.lower().startswith("sqlite_") else title
+    state = states.get(title) or State(Layout(names.claim(legal)))
+    outcome = _Mirror(db, selection, state, folder).update()
+    db.upsert(STATES, ["tbl"], [{"tbl": title, "state": encode(state).decode()}])
+    return outcome
+
+
+class _Mirror:
+    def __init__(self, db: Database, selection: Selection, state: State, folder: str) -> None:
+        self._db = db
+        self._selection = selection
+        self._state = state
+        self._layout = state.layout
+        self._table = state.layout.name
+        self._folder = folder
+        self._mark = state.marks.setdefault(folder, Mark())
+        self._version = [selection.facts["_version"]] if selection.history else []
+        self._sent = self._removed = 0
+        self._messages: list[str] = []
+        self._rejected: set[str] = set()
+
+    def update(self) -> Outcome:
+        db, selection, mark, layout = self._db, self._selection, self._mark, self._layout
+        store = selection.store
+        self._notice_lost_rows()
+        layouts.name_columns(db, layout, selection.columns)
+        mark.turn += 1
+        if mark.key != selection.keys and mark.turn > 1:
+            self._change_key()
+        shape = encode([store.meta.crawl_id, selection.everything, selection.columns]).decode()
+        has_columns = {layout.columns[f] for f in selection.columns} <= db.columns(
+            self._table
+        ).keys()
+        is_current = (
+            has_columns and shape == mark.shape and mark.change <= store.records.last_change
+        )
+        # Being seen again is no change, but it shows in the added columns.
+        since = mark.change if is_current and not selection.facts else 0
+        if self._fit(since) and since:
+            # The rows that are there were spelled for the old type.
+            since = 0
+            self._fit(since)
+
+        for records in self._chunks(since):
+            for key, alike in groupby(records, self._key_of):
+                self._try(self._send, [(key, record) for record in alike], self._reject)
+        if not since:
+            mark.floor = mark.turn
+        elif not selection.everything:
+            self._note_gone(since)
+        self._remove_gone()
+        mark.shape, mark.key, mark.change = shape, selection.keys, store.records.last_change
+        mark.rejected = self._rejected
+        return Outcome(self._table, self._sent, self._removed, self._messages)
+
+    def _notice_lost_rows(self) -> None:
+        """If the table has been dropped or emptied, every folder sends everything again."""
+        db, table = self._db, self._table
+        if db.columns(table):
+            ((present,),) = db.run(f"SELECT count(*) FROM {quoted(table)}")
+            query = f"SELECT count(DISTINCT record) FROM {OWNERS} WHERE tbl = ?1"
+            if present >= db.run(query, table)[0][0]:
+                return
+        else:
+            db.run(f"DELETE FROM {OWNERS} WHERE tbl = ?1", table)
+        for mark in self._state.marks.values():
+            mark.change = 0
+
+    def _change_key(self) -> None:
+        mark = self._mark
+        mark.floor, mark.change = mark.turn, 0
+        self._remove_gone()
+        old = [self._layout.columns.get(field, field) for field in [*mark.key, *self._version]]
+        layouts.drop_unique(self._db, self._table, old)
+
+    def _fit(self, since: int) -> bool:
+        db, selection, layout = self._db, self._selection, self._layout
+        keys = {(*selection.keys, *self._version) if selection.keys else (_ID, *self._version)}
+
+        def blocks() -> Iterator[Sequence[Sequence[object]]]:
+            for records in self._chunks(since):
+                keys.update(map(self._key_of, records))
+                yield by_column(record.values for record in records)
+
+        surveys = survey(selection.columns, selection.declared, blocks())
+        if any(_ID in key for key in keys):
+            layouts.name_columns(db, layout, [_ID])
+            surveys[_ID] = Survey()
+        is_retyped = layouts.fit_columns(db, layout, surveys)
+        for key in keys:
+            layouts.require_unique(db, self._table, [layout.columns[field] for field in key])
+        return is_retyped
+
+    def _chunks(self, since: int) -> Iterator[list[Stored]]:
+        return chunks(self._records(since), lambda record: len(encode(record.values)))
+
+    def _records(self, since: int) -> Iterator[Stored]:
+        again = self._mark.rejected if since else set()
+        if again:
+            yield from (record for record in self._selection.stored() if record.id in again)
+        changed = replace(self._selection, since=since).stored()
+        yield from (record for record in changed if record.id not in again)
+
+    def _key_of(self, record: Stored) -> tuple[str, ...]:
+        fields = self._selection.keys if self._selection.has_key(record) else [_ID]
+        return *fields, *self._version
+
+    def _name_of(self, record: Stored) -> str:
+        return f"{record.id} v{record.version}" if self._version else record.id
+
+    def _send(self, records: Sequence[tuple[tuple[str, ...], Stored]]) -> None:
+        fields, columns = records[0][0], self._layout.columns
+        names = [columns[field] for field in self._selection.columns]
+        rows = [dict(zip(names, record.values.values(), strict=True)) for _, record in records]
+        key, owners = [columns[field] for field in fields], []
+        for row, (_, record) in zip(rows, records, strict=True):
+            if fields[0] == _ID:
+                row[key[0]] = record.id
+                # Empty keys identify nothing, and only nulls may repeat in a unique index.
+                parts = map(columns.__getitem__, self._selection.keys)
+                row.update({name: None for name in parts if row[name] in NO_KEY})
+            owner = self._owner(self._name_of(record))
+            owner["turn"] = self._mark.turn
+            owner["found_by"] = encode({name: row[name] for name in key}).decode()
+            owners.append(owner)
+        self._db.upsert(self._table, key, rows)
+        self._db.upsert(OWNERS, _OWNER_KEY, owners)
+        self._sent += len(rows)
+
+    def _owner(self, record: str) -> Values:
+        return {"tbl": self._table, "record": record, "folder": self._folder}
+
+    def _reject(self, item: tuple[tuple[str, ...], Stored], cause: Refused) -> None:
+        record = item[1]
+        self._rejected.add(record.id)
+        source = f" from {record.url}" if record.url else ""
+        self._messages.append(f"{self._table}: record {record.id[:200]}{source} rejected: {cause}")
+        # Its earlier row, if it has one, stays.
+        self._set_turn(self._name_of(record), self._mark.turn)
+
+    def _note_gone(self, since: int) -> None:
+        for record in replace(self._selection, everything=True, since=since).stored():
+            if not record.is_live:
+                self._set_turn(record.id, 0)
+
+    def _set_turn(self, record: str, turn: int) -> None:
+        # A name with a NUL in it was never sent to PostgreSQL, and cannot be asked for.
+        self._try(self._update_turn, [(record, turn)], lambda *_: None)
+
+    def _update_turn(self, turns: Sequence[tuple[str, int]]) -> None:
+        query = f"UPDATE {OWNERS} SET turn = ?4 WHERE tbl = ?1 AND record = ?2 AND folder = ?3"
+        for record, turn in turns:
+            self._db.run(query, self._table, record, self._folder, turn)
+
+    def _remove_gone(self) -> None:
+        query = f"""
+            SELECT record, found_by, EXISTS (SELECT 1 FROM {OWNERS} other
+                WHERE other.tbl = ?1 AND other.record = own.record AND other.folder != ?2)
+            FROM {OWNERS} own WHERE tbl = ?1 AND folder = ?2 AND turn < ?3 AND record >= ?4
+            ORDER BY record LIMIT {_PAGE + 1}"""
+        start: str | None = ""
+        while start is not None:
+            gone = self._db.run(query, self._table, self._folder, self._mark.floor, start)
+            start = gone.pop()[0] if len(gone) > _PAGE else None
+            self._try(self._remove, gone, self._keep)
+
+    def _remove(self, gone: Sequence[tuple[str, ...]]) -> None:
+        rows = [msgspec.json.decode(found_by) for _, found_by, is_shared in gone if not is_shared]
+        for key, alike in groupby(rows, tuple):
+            self._db.delete(self._table, key, list(alike))
+        self._db.delete(OWNERS, _OWNER_KEY, [self._owner(record) for record, *_ in gone])
+        self._removed += len(rows)
+
+    def _keep(self, gone: tuple[str, ...], cause: Refused) -> None:
+        self._messages.append(f"{self._table}: record {gone[0][:200]} cannot be removed: {cause}")
+
+    def _try(
+        self,
+        act: Callable[[Sequence[T]], None],
+        items: Sequence[T],
+        refused: Callable[[T, Refused], None],
+    ) -> None:
+        """A batch that is refused is halved, until the records at fault stand alone."""
+        if not items:
+            return
+        try:
+            with self._db.attempt():
+                act(items)
+        except Refused as cause:
+            if len(items) == 1:
+                refused(items[0], cause)
+                return
+            for half in (items[: len(items) // 2], items[len(items) // 2 :]):
+                self._try(act, half, refused)

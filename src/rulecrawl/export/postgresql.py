@@ -1,0 +1,144 @@
+"""A PostgreSQL database as an export target."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar
+from zlib import crc32
+
+import psycopg
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict
+
+from rulecrawl.export.database import Database, Refused, listed, on_conflict, quoted
+from rulecrawl.export.kinds import Kind
+from rulecrawl.export.replacing import ADVICE
+from rulecrawl.export.selection import encode
+from rulecrawl.model.errors import StoreError, UsageError
+from rulecrawl.store.records import Values
+
+_REFUSALS = (
+    psycopg.DataError,
+    psycopg.IntegrityError,
+    errors.CardinalityViolation,
+    errors.ProgramLimitExceeded,
+    errors.RaiseException,
+)
+_LOCK = crc32(b"rulecrawl")
+
+
+def check(url: str, place: str) -> None:
+    """A wrong password should show now, and not after hours of crawling."""
+    try:
+        _connect(url).close()
+    except psycopg.Error as error:
+        raise StoreError(f"{place}: {_cause(error)}") from None
+
+
+@contextmanager
+def transaction(url: str, place: str) -> Iterator[Database]:
+    try:
+        with _connect(url) as connection:
+            db = PostgreSQL(connection)
+            # Exports take turns, since each may add columns that the next must see.
+            db.run(f"SELECT pg_advisory_xact_lock({_LOCK})")
+            # A constraint checked at the end could not name its record.
+            db.run("SET CONSTRAINTS ALL IMMEDIATE")
+            yield db
+    except psycopg.Error as error:
+        raise StoreError(f"{place} cannot be written: {_cause(error)}. {ADVICE}") from None
+
+
+def _connect(url: str) -> psycopg.Connection[Any]:
+    try:
+        given = conninfo_to_dict(url)
+    except (psycopg.Error, UnicodeError):
+        # The library's message quotes the URL, password and all.
+        shape = "postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with % written as %25"
+        raise UsageError(f"the database URL cannot be read. Its form is {shape}") from None
+    timeout = given.get("connect_timeout") or os.environ.get("PGCONNECT_TIMEOUT") or 15
+    # A plan prepared for one shape of a table is no good after it has gained a column.
+    return psycopg.connect(
+        url,
+        connect_timeout=timeout,
+        client_encoding="utf8",
+        cursor_factory=psycopg.RawCursor,
+        prepare_threshold=None,
+    )
+
+
+def _cause(error: psycopg.Error) -> str:
+    if isinstance(error, errors.UntranslatableCharacter) and "\\u0000" in str(error):
+        return "PostgreSQL cannot store the NUL character"
+    return error.diag.message_primary or " ".join(str(error).split())
+
+
+class PostgreSQL(Database):
+    types: ClassVar = {
+        Kind.BOOL: "boolean",
+        Kind.INT: "bigint",
+        Kind.FLOAT: "double precision",
+        Kind.DATE: "date",
+        Kind.LOCAL_TIME: "timestamp without time zone",
+        Kind.INSTANT: "timestamp with time zone",
+        Kind.JSON: "jsonb",
+        Kind.TEXT: "text",
+    }
+    longest_name = 63
+    reserved_columns = ("cmax", "cmin", "ctid", "tableoid", "xmax", "xmin")
+
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self._connection = connection
+        # A table called "path" or "pg_class" would otherwise be taken for the built-in one.
+        ((schema, path),) = self.run("SELECT current_schema(), current_setting('search_path')")
+        if schema:
+            self.run("SELECT set_config('search_path', ?1, true)", f"{path}, pg_catalog")
+
+    def run(self, statement: str, *arguments: Any) -> list[tuple[Any, ...]]:
+        statement = statement.replace("?", "$") if arguments else statement
+        cursor = self._connection.execute(statement, arguments)
+        return cursor.fetchall() if cursor.description else []
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        try:
+            with self._connection.transaction():
+                yield
+        except _REFUSALS as error:
+            raise Refused(_cause(error)) from None
+
+    def columns(self, table: str) -> dict[str, str]:
+        query = """SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute
+                   JOIN pg_class ON pg_class.oid = attrelid
+                   WHERE relname = ?1 AND relnamespace::regnamespace::text != 'pg_catalog'
+                   AND pg_table_is_visible(attrelid) AND attnum > 0 AND NOT attisdropped"""
+        return dict(self.run(f"{query} ORDER BY attnum", table))
+
+    def unique_keys(self, table: str) -> dict[str, set[str]]:
+        query = """SELECT indexrelid::regclass::text, array_agg(attname::text) FROM pg_index
+                   JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY(indkey)
+                   WHERE indrelid = to_regclass(?1) AND indisunique
+                   AND indpred IS NULL AND indexprs IS NULL GROUP BY indexrelid"""
+        return {index: set(names) for index, names in self.run(query, quoted(table))}
+
+    def retype(self, table: str, column: str, kind: Kind) -> None:
+        name, new = quoted(column), self.types[kind]
+        as_in_json = f"(to_jsonb({name}) #>> '{{}}')::{new}"
+        self.run(f"ALTER TABLE {quoted(table)} ALTER {name} TYPE {new} USING {as_in_json}")
+
+    def upsert(self, table: str, key: Sequence[str], rows: Sequence[Values]) -> None:
+        names = listed(rows[0])
+        insert = f"INSERT INTO {quoted(table)} ({names}) SELECT {names} FROM {_given(table)}"
+        self._send(f"{insert} {on_conflict(key, rows[0])}", rows)
+
+    def delete(self, table: str, key: Sequence[str], rows: Sequence[Values]) -> None:
+        same = " AND ".join(f"old.{quoted(name)} = given.{quoted(name)}" for name in key)
+        self._send(f"DELETE FROM {quoted(table)} old USING {_given(table)} WHERE {same}", rows)
+
+    def _send(self, statement: str, rows: Sequence[Values]) -> None:
+        self._connection.execute(statement, [encode(rows).decode()])
+
+
+def _given(table: str) -> str:
+    """Rows travel as one JSON value, and the server reads each field by its column's type."""
+    return f"json_populate_recordset(NULL::{quoted(table)}, $1::json) given"

@@ -1,0 +1,76 @@
+"""A file is replaced whole or not at all. What a killed export leaves, the next one removes."""
+
+import os
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from rulecrawl.model.errors import StoreError
+
+ADVICE = "The crawl is safe: fix the cause, then write the records with rulecrawl export."
+_SCRATCH = ".rulecrawl-{}.partial"
+_DAY = 86_400
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """The file is in a scratch folder, where its writer may keep other files too."""
+    with write_errors(path):
+        real = path.resolve()
+        with scratch(real.parent) as folder:
+            partial = folder / "file"
+            with partial.open("wb") as file:
+                yield file
+            if real.exists():
+                partial.chmod(real.stat().st_mode)
+            partial.replace(real)
+
+
+@contextmanager
+def write_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(f"{path} cannot be written: {error.strerror or error}. {ADVICE}") from None
+
+
+@contextmanager
+def scratch(parent: Path) -> Iterator[Path]:
+    """A private folder, from which a file can be renamed into `parent`."""
+    parent.mkdir(parents=True, exist_ok=True)
+    for other in parent.glob(_SCRATCH.format("*")):
+        with suppress(OSError):
+            _remove_if_abandoned(other)
+    folder = parent / _SCRATCH.format(os.urandom(6).hex())
+    folder.mkdir(mode=0o700)
+    with ExitStack() as stack:
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        # Some network drives have no locks. There, no other export can take this one either.
+        with suppress(OSError):
+            stack.enter_context(_held(folder, wait=True))
+        yield folder
+
+
+def _remove_if_abandoned(folder: Path) -> None:
+    with _held(folder, wait=False):
+        # An empty one may have been made an instant ago, and not be held yet.
+        is_dead = sys.platform != "win32" and any(folder.iterdir())
+        if is_dead or time.time() - folder.stat().st_mtime > _DAY:
+            shutil.rmtree(folder)
+
+
+@contextmanager
+def _held(folder: Path, *, wait: bool) -> Iterator[None]:
+    """The system lets go when the process dies, however it dies."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield

@@ -1,0 +1,204 @@
+import json
+from datetime import UTC, date, datetime
+from random import Random
+
+import pytest
+
+from rulecrawl import Crawler, RulecrawlError, UsageError
+from rulecrawl.export.targets import Target
+from tests.support.postgres import PASSWORD
+
+
+def priced(**prices):
+    return [{"id": key, "price": price} for key, price in prices.items()]
+
+
+def prices(db):
+    return dict(db("SELECT id, price FROM items"))
+
+
+def test_only_changes_are_sent_and_records_that_left_are_removed(shop, db):
+    assert shop.crawl(priced(a=1, b=2, c=3)).sent(db.target) == 3
+    assert db.columns("items") == ["id", "price"]
+    assert shop.sent(db.target) == 0
+    assert shop.crawl(priced(a=1, b=5, d=4)).sent(db.target) == 2
+    assert prices(db) == {"a": 1, "b": 5, "d": 4}
+    shop.sent(db.target, everything=True)
+    assert prices(db) == {"a": 1, "b": 5, "c": 3, "d": 4}
+    shop.sent(db.target)
+    assert prices(db) == {"a": 1, "b": 5, "d": 4}
+
+
+@pytest.mark.parametrize("loss", ["DROP TABLE items", "DELETE FROM items"])
+def test_a_lost_table_is_filled_again(shop, db, loss):
+    shop.crawl(priced(a=1, b=2)).sent(db.target)
+    db(loss)
+    assert shop.sent(db.target) == 2
+    assert prices(db) == {"a": 1, "b": 2}
+
+
+def test_the_users_rows_columns_and_tables_are_left_alone(shop, db):
+    db("CREATE TABLE other (x TEXT)")
+    db("INSERT INTO other VALUES ('mine')")
+    db("CREATE TABLE items (id TEXT, note TEXT)")
+    db("INSERT INTO items VALUES ('mine', 'kept'), ('a', 'noted')")
+    shop.crawl(priced(a=1, b=2)).sent(db.target)
+    shop.items = priced(a=3)
+    Crawler.from_file(shop.project.job).run(db.target, fresh=True)
+    assert db("SELECT * FROM items ORDER BY id") == [("a", "noted", 3), ("mine", "kept", None)]
+    assert db("SELECT * FROM other") == [("mine",)]
+
+
+def test_a_table_with_repeated_keys_is_refused_and_unchanged(shop, db):
+    db("CREATE TABLE items (id TEXT)")
+    db("INSERT INTO items VALUES ('a'), ('a')")
+    with pytest.raises(RulecrawlError, match="rows with the same id"):
+        shop.crawl(priced(a=1)).export(db.target)
+    assert db.columns("items") == ["id"]
+
+
+def test_a_shared_row_stays_until_the_last_folder_drops_it(new_shop, db):
+    one, two = new_shop(), new_shop()
+    one.crawl(priced(a=1, both=2)).sent(db.target)
+    two.crawl(priced(b=1, both=2)).sent(db.target)
+    one.crawl(priced(a=1)).sent(db.target)
+    assert set(prices(db)) == {"a", "b", "both"}
+    two.crawl(priced(b=1)).sent(db.target)
+    assert set(prices(db)) == {"a", "b"}
+
+
+def test_rows_without_a_key_are_neither_lost_nor_doubled(shop, db):
+    nameless = [{"id": None, "price": 7}, {"id": "", "price": 8}, {"id": "", "price": 8}]
+    for items in (priced(a=1), priced(a=1) + nameless, nameless[1:] + priced(a=1)):
+        shop.crawl(items).sent(db.target)
+        assert sorted(db("SELECT price FROM items")) == sorted((i["price"],) for i in items)
+
+
+def test_the_key_can_change(shop, db):
+    shop.crawl(priced(a=1, b=2)).sent(db.target)
+    items = [*priced(a=1, b=2), {"id": "a", "price": 3}]
+    for key in ("price", None, ["id", "price"]):
+        shop.crawl(items, key=key).sent(db.target)
+        assert db("SELECT id, price FROM items ORDER BY 2") == [("a", 1), ("b", 2), ("a", 3)]
+
+
+def test_columns_are_added_and_widened(shop, db):
+    first = {"id": 1, "n": 2, "big": 2**53 + 1, "late": None, "flag": True}
+    shop.crawl([first]).sent(db.target)
+    db("ALTER TABLE items ADD COLUMN note TEXT")
+    db("UPDATE items SET note = 'mine'")
+    db("CREATE INDEX by_note ON items (note)")
+    second = {"id": "00123", "n": 0.1, "big": 0.5, "late": 4, "flag": "no", "new": 1}
+    shop.crawl([first, second]).sent(db.target)
+    assert db("SELECT * FROM items ORDER BY id") == [
+        ("00123", 0.1, "0.5", 4, "no", None, 1),
+        ("1", 2.0, "9007199254740993", None, "true", "mine", None),
+    ]
+    db("DROP INDEX by_note")
+    shop.crawl([second]).sent(db.target)
+    assert db("SELECT id FROM items") == [("00123",)]
+
+
+def test_a_rejected_record_is_reported_and_tried_again(shop, db):
+    db("CREATE TABLE items (id TEXT PRIMARY KEY, price INTEGER)")
+    db("CREATE UNIQUE INDEX one_price ON items (price)")
+    db("INSERT INTO items VALUES ('mine', 2)")
+    shop.crawl(priced(a=1, b=2, c=3))
+    result = shop.project.cli("export", "job.yaml", "-o", db.target)
+    assert result.returncode == 3
+    assert f"items: record b from {shop.site.url}" in result.stderr
+    assert prices(db) == {"a": 1, "c": 3, "mine": 2}
+    assert len(shop.export(db.target).rejected) == 1
+    db("DROP INDEX one_price")
+    assert [shop.sent(db.target), shop.sent(db.target)] == [1, 0]
+    assert prices(db)["b"] == 2
+    assert PASSWORD not in result.stderr
+    assert shop.project.files_with(PASSWORD) == []
+
+
+def test_awkward_names_each_get_a_column(shop, db):
+    long = "很长的名字" * 6
+    names = ["id", "Price", "price", f"{long}甲", f"{long}乙", "xmin", 'a"; %s ?1 $1 --', "_id"]
+    item = {name: at for at, name in enumerate(names)}
+    for table in ("path", "sqlite_x", 'we"ird %?'):
+        target = shop.crawl([item], key=None, table=table).export(db.target, table=table)
+        made = target.written[0].place.rpartition(", table ")[2].replace('"', '""')
+        assert [row[:-1] for row in db(f'SELECT * FROM "{made}"')] == [tuple(item.values())]
+        assert shop.sent(db.target, table=table) == 0
+
+
+def test_history_has_a_table_of_its_own(shop, db):
+    for price in (1, 2):
+        shop.crawl(priced(a=price)).sent(db.target)
+        shop.sent(db.target, history=True)
+    assert db("SELECT id, price, _version FROM items_history ORDER BY 3") == [
+        ("a", 1, 1),
+        ("a", 2, 2),
+    ]
+    assert prices(db) == {"a": 2}
+
+
+def test_the_table_follows_any_series_of_passes(shop, db, monkeypatch):
+    monkeypatch.setattr("rulecrawl.export.mirror._PAGE", 2)
+    monkeypatch.setattr("rulecrawl.export.selection.CHUNK_BYTES", 100)
+    random = Random(5)
+    for _ in range(12):
+        wanted = {key: random.randrange(3) for key in random.sample("abcdefghijklmno", 8)}
+        shop.crawl(priced(**wanted))
+        if random.random() < 0.7:
+            shop.sent(db.target)
+            assert prices(db) == wanted
+
+
+TYPED = {"id": 1, "big": 2**70, "zip": "00123", "ok": True, "x": 0.1 + 0.2, "tags": ["北", 1]}
+TYPED |= {"day": "2027-01-02", "at": "2027-01-02T08:00:00+08:00"}
+DECLARED = {"day": "date", "at": "datetime"}
+
+
+def test_types_in_postgresql(shop, postgresql):
+    shop.crawl([TYPED], types=DECLARED).sent(postgresql.target)
+    moments = date(2027, 1, 2), datetime(2027, 1, 2, tzinfo=UTC)
+    expected = 1, str(2**70), "00123", True, 0.1 + 0.2, ["北", 1], *moments
+    assert postgresql("SELECT * FROM items") == [expected]
+
+
+def test_types_in_sqlite(shop, sqlite):
+    shop.crawl([TYPED | {"nul": "a\0b"}], types=DECLARED).sent(sqlite.target)
+    ((*plain, tags, day, at, nul),) = sqlite("SELECT * FROM items")
+    assert plain == [1, str(2**70), "00123", 1, 0.1 + 0.2]
+    assert [json.loads(tags), day, at, nul] == [["北", 1], TYPED["day"], TYPED["at"], "a\0b"]
+
+
+def test_postgresql_rejects_only_the_records_with_a_nul(shop, postgresql):
+    items = [
+        {"id": "a", "price": "x\0"},
+        {"id": "b\0", "price": ""},
+        {"id": "c", "price": "\\u0000"},
+    ]
+    rejected = shop.crawl(items).export(postgresql.target).rejected
+    assert ["NUL" in message for message in rejected] == [True, True]
+    assert prices(postgresql) == {"c": "\\u0000"}
+
+
+def test_a_row_that_the_user_refers_to_is_removed_once_it_can_be(shop, postgresql):
+    shop.crawl(priced(a=1, b=2, c=3)).sent(postgresql.target)
+    postgresql("CREATE TABLE orders (item text REFERENCES items (id) INITIALLY DEFERRED)")
+    postgresql("INSERT INTO orders VALUES ('b')")
+    (message,) = shop.crawl(priced(a=1)).export(postgresql.target).rejected
+    assert "record b cannot be removed" in message
+    assert set(prices(postgresql)) == {"a", "b"}
+    postgresql("DELETE FROM orders")
+    shop.sent(postgresql.target)
+    assert set(prices(postgresql)) == {"a"}
+
+
+@pytest.mark.parametrize("password", ["sesame", "ses@ame", "ses/ame", "sesame%zz", "ses?ame#"])
+def test_a_wrong_password_is_refused_at_once_and_never_shown(postgres_server, password):
+    with pytest.raises(RulecrawlError) as caught:
+        Target(postgres_server.replace(PASSWORD, password))
+    assert "ses" not in str(caught.value).replace("uses", "")
+
+
+def test_a_crawls_own_database_is_no_target(shop):
+    with pytest.raises(UsageError, match="belongs to a crawl folder"):
+        shop.crawl(priced(a=1)).export(shop.folder / "crawl.sqlite")
