@@ -8,7 +8,7 @@ from random import Random
 import openpyxl
 import polars
 import pytest
-from python_calamine import CalamineWorkbook
+from python_calamine import load_workbook
 
 from rulecrawl import UsageError
 from rulecrawl.export import frames
@@ -71,7 +71,7 @@ def test_a_workbook_keeps_text_as_text(shop, tmp_path):
     values = [*texts, 123456789012345678, -5, 0.5, True, ["a"]]
     items = [{"v": value, "day": "2027-01-02"} for value in values]
     shop.crawl(items, None, {"day": "date"}).export(tmp_path / "out.xlsx")
-    book = CalamineWorkbook.from_path(tmp_path / "out.xlsx", load_merged_cells=False)
+    book = load_workbook(tmp_path / "out.xlsx", load_merged_cells=False)
     rows = book.get_sheet_by_name("items").to_python()
     assert [row[0] for row in rows] == ["v", *texts, "123456789012345678", -5, 0.5, True, '["a"]']
     assert rows[1][1] == date(2027, 1, 2)
