@@ -1,0 +1,157 @@
+"""What `init` and the studio ask of inference. Every result is plain job data.
+
+Rules are tried with the real `rules` package before they are given, and a field has a type only
+if all its values on the page convert.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, TypeVar
+
+from rulecrawl.document import markup
+from rulecrawl.document.markup import Element
+from rulecrawl.infer import embedded, feeds, paging, records, sheets, webpages
+from rulecrawl.infer.curl import Request, is_curl, parse_curl, start_of
+from rulecrawl.infer.sample import Data, NothingFound, Part, Pick, Proposal, Sample, Target
+from rulecrawl.infer.words import unused
+from rulecrawl.infer.writing import build_job, to_yaml
+
+__all__ = [
+    "NothingFound", "Pick", "Proposal", "Request", "Sample", "Target", "build_job",
+    "from_examples", "is_curl", "needs_rendering", "parse_curl", "pick", "pick_follow",
+    "pick_next", "propose", "propose_detail", "start_of", "to_yaml", "why_nothing",
+]  # fmt: skip
+
+T = TypeVar("T")
+
+
+def propose(sample: Sample) -> list[Proposal]:
+    """The page types that the document suggests, best first."""
+    match sample.format:
+        case "html":
+            found = webpages.propose(sample)
+            return (
+                found if found and not needs_rendering(sample) else embedded.propose(sample) + found
+            )
+        case "json":
+            return records.propose(sample)
+        case "xml":
+            return feeds.propose(sample)
+        case "csv" | "excel":
+            return sheets.propose(sample)
+        case _:
+            return []
+
+
+def propose_detail(sample: Sample) -> Data:
+    """A page type that reads the document as one row. Its `fields` may be empty."""
+    match sample.format:
+        case "html":
+            return webpages.propose_detail(sample)
+        case "json":
+            return records.propose_detail(sample)
+        case "xml":
+            return feeds.propose_detail(sample)
+        case _:
+            return {"format": sample.format, "fields": {}}
+
+
+def needs_rendering(sample: Sample) -> bool:
+    """Whether the page looks like a shell that its scripts fill."""
+    if sample.format != "html" or sample.root.select_one("script") is None:
+        return False
+    mounts = sample.root.select("#root, #app, #__next, #__nuxt, app-root")
+    return any(not one.text.strip() for one in mounts) or len(markup.lines(sample.root)) < 100
+
+
+def why_nothing(sample: Sample) -> str:
+    """What to tell the user when there is no proposal."""
+    if sample.format == "text":
+        return "It is plain text, with no structure to find. Write regex rules for it."
+    if sample.format != "html":
+        return "The document has no records and no values."
+    if needs_rendering(sample):
+        return "The page is nearly empty until JavaScript adds its content."
+    scripts = " If a browser shows more, JavaScript adds it." * bool(sample.root.select("script"))
+    return f"The page has no repeating records and no labelled values.{scripts}"
+
+
+def pick(
+    sample: Sample,
+    include: Sequence[Target],
+    exclude: Sequence[Target] = (),
+    *,
+    each: Any = None,
+    single: bool = False,
+    part: Part = "auto",
+    taken: Collection[str] = (),
+) -> Pick:
+    """The field that clicks mean: it gives all of `include`, and in HTML none of `exclude`.
+
+    `each` is the page type's own, which is kept. Without it one is inferred, unless the page is a
+    `single` row; rows in `exclude` are then left out of it. `taken` has the names in use.
+    """
+    if not include:
+        raise NothingFound("Choose a value first.")
+    match sample.format:
+        case "html":
+            elements = [_as(Element, one) for one in include]
+            unwanted = [_as(Element, one) for one in exclude]
+            found = webpages.pick(sample, elements, unwanted, each, single, part)
+        case "json":
+            found = records.pick(sample, _as(tuple, include[0]), each, single)
+        case "xml":
+            found = feeds.pick(sample, _as(Element, include[0]), each, single)
+        case "csv" | "excel":
+            found = sheets.pick(sample, _as(str, include[0]))
+        case _:
+            raise NothingFound(why_nothing(sample))
+    return found._replace(name=unused(found.name, taken))
+
+
+def pick_next(sample: Sample, target: Target) -> Data:
+    """The `paginate` for a clicked link, or for a next URL, cursor or page number in JSON."""
+    if sample.format == "json":
+        return records.pick_next(sample, _as(tuple, target))
+    element = _as(Element, target)
+    return feeds.pick_next(element) if sample.format == "xml" else paging.paging_by(sample, element)
+
+
+def pick_follow(sample: Sample, target: Target, each: Any = None, url: str | None = None) -> Data:
+    """The `follow` rule for a clicked link and its like, with no `page` yet.
+
+    For an id in JSON, `url` is one real address that holds it. The rule is then a template of the
+    field that `pick` gives for the same click.
+    """
+    match sample.format:
+        case "html":
+            return webpages.pick_follow(sample, _as(Element, target), each)
+        case "json":
+            return records.pick_follow(sample, _as(tuple, target), each, url)
+        case "xml":
+            return feeds.pick_follow(sample, _as(Element, target), each)
+        case _:
+            return {"column": _as(str, target)}
+
+
+def from_examples(sample: Sample, examples: Mapping[str, str]) -> Proposal:
+    """Rules that give these values, which are from one row, and their like in the other rows."""
+    examples = {name: " ".join(text.split()) for name, text in examples.items()}
+    if not examples or not all(examples) or not all(examples.values()):
+        raise NothingFound("An example needs a name and a text, as in price=51.77.")
+    match sample.format:
+        case "html":
+            return webpages.from_examples(sample, examples)
+        case "json":
+            return records.from_examples(sample, examples)
+        case "xml":
+            return feeds.from_examples(sample, examples)
+        case "csv" | "excel":
+            return sheets.from_examples(sample, examples)
+        case _:
+            raise NothingFound(why_nothing(sample))
+
+
+def _as(kind: type[T], target: Target) -> T:
+    if not isinstance(target, kind):
+        raise NothingFound("That is no value of this document.")
+    return target

@@ -1,0 +1,241 @@
+"""From a value in one row to the rule that reads its like in every row."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any, NamedTuple
+
+from rulecrawl.document.markup import Element
+from rulecrawl.infer import locators, spots, words
+from rulecrawl.infer.alignment import Aligner
+from rulecrawl.infer.rows import Rows, spread, width
+from rulecrawl.infer.sample import Data, Sample
+from rulecrawl.infer.spots import Spot, bare, text_of
+from rulecrawl.infer.values import shape_of
+
+MAX_COLUMNS = 30
+_SAMPLED = 24
+_TRIED = 40
+# What a rule may cost before it loses to one that is wrong in every row.
+_WRONG_EVERYWHERE = 100
+_PLURALS = frozenset({"tags", "genres", "categories", "keywords", "labels", "topics", "skills"})
+
+
+class Column(NamedTuple):
+    spot: Spot
+    # Selects the elements, and `rule` their values.
+    locator: Data
+    rule: Data
+    label: str
+
+
+class Columns:
+    """Finds rules that are relative to these rows."""
+
+    def __init__(self, sample: Sample, rows: Rows) -> None:
+        self.sample = sample
+        self.rows = rows
+        self._heads = spread(rows.heads, _SAMPLED)
+        self._aligner = Aligner(rows, self.is_label)
+        self._labels: dict[str, bool] = {}
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        parts = map(self.rows.parts, self._heads)
+        return [" ".join(text_of(part)[:3000] for part in row) for row in parts]
+
+    def is_label(self, text: str) -> bool:
+        """Labels recur. One that has no colon must be in nearly every row to count."""
+        if text not in self._labels:
+            name = bare(text)
+            marked = sum(f"{name}:" in row or f"{name}：" in row for row in self._texts)
+            plain = sum(name in row for row in self._texts)
+            enough = max(2, len(self._texts) / 5)
+            self._labels[text] = marked >= enough or plain >= max(2, 0.6 * len(self._texts))
+        return self._labels[text]
+
+    def column(
+        self, spot: Spot, include: Sequence[Element] = (), exclude: Collection[Element] = ()
+    ) -> Column | None:
+        """`include` must match too, and `exclude` must not. None if no rule can do that."""
+        element, rows = spot.element, self.rows
+        home = rows.head_of(element)
+        if home is None or not set(rows.parts(home)) & set(words.lineage(element)):
+            return None
+        expected = {head: self._aligner.counterpart(element, home, head) for head in self._heads}
+        fixed: dict[Element, Element] = {}
+        for one in [element, *include]:
+            if head := rows.head_of(one):
+                fixed.setdefault(head, one)
+        for one in exclude:
+            if (head := rows.head_of(one)) and expected.get(head, one) == one:
+                expected[head] = None
+        expected |= fixed
+        many = any(fixed.get(rows.head_of(one) or one, one) != one for one in include)
+        many = many or (not exclude and self._is_one_of_many(spot, expected))
+        candidates = [*locators.in_row(element, rows.parts(home), self.is_label)]
+        locator = self._best(candidates, expected, fixed, set(exclude), many=many)
+        if locator is None:
+            return self._either(spot, include, exclude) if include else None
+        read = spot.read or self._fuller_title([one for one in expected.values() if one])
+        rule = locators.chained(locator, read) | ({"many": True} if many else {})
+        label = spots.label_of(element, self.is_label) if element != home else None
+        return Column(spot, locator, rule, spot.label or (bare(label.text) if label else ""))
+
+    def values(self, column: Column) -> list[Any]:
+        """The column's texts in the sampled rows."""
+        selector = {key: value for key, value in column.rule.items() if key != "many"}
+        firsts = [found[0] if found else "" for found in self.sample.select(selector, self._heads)]
+        return [text_of(one) if isinstance(one, Element) else one.strip() for one in firsts]
+
+    def matches(self, column: Column) -> list[Element]:
+        groups = self.sample.select(column.locator, self.rows.heads)
+        return [one for group in groups for one in (group if "many" in column.rule else group[:1])]
+
+    def all(self) -> list[Column]:
+        """A column for each value that the rows have."""
+        columns: list[Column] = []
+        seen_values: list[list[Any]] = []
+        covered: set[tuple[Element, str]] = set()
+        unseen = (spot for spot in self._spots() if spot.identity not in covered)
+        for spot in islice(unseen, 3 * MAX_COLUMNS):
+            column = self.column(spot)
+            if column is None:
+                continue
+            for group in self.sample.select(column.locator, self._heads):
+                for one in group if "many" in column.rule else group[:1]:
+                    covered.add(spot._replace(element=one).identity)
+            values = self.values(column)
+            if self._is_worth_keeping(column, values, seen_values):
+                columns.append(column)
+                seen_values.append(values)
+        return columns[:MAX_COLUMNS]
+
+    def _spots(self) -> Iterator[Spot]:
+        by_row = []
+        for head in self._heads:
+            found = [s for part in self.rows.parts(head) for s in self._spots_in(part)]
+            after = head.next_sibling
+            if (
+                after is not None
+                and not isinstance(after, Element)
+                and width(after.text.strip()) > 2
+            ):
+                found.append(spots.text_after(head))
+            by_row.append(found)
+        # A typical row goes first, as the columns take their order from it.
+        usual = Counter(map(len, by_row)).most_common(1)[0][0]
+        for found in sorted(by_row, key=lambda found: len(found) != usual):
+            yield from found
+
+    def _spots_in(self, part: Element) -> Iterator[Spot]:
+        return islice(spots.spots_in(part, self.is_label), MAX_COLUMNS * 2)
+
+    def _is_worth_keeping(self, column: Column, values: list[Any], seen: list[list[Any]]) -> bool:
+        filled = [value for value in values if value]
+        element = column.spot.element
+        is_named = bool(column.label) or any(c < 2 for c, _ in words.tests_for(element))
+        if len(filled) < (1 if is_named else max(2, len(values) / 4)):
+            return False
+        if len(set(filled)) == 1:
+            is_furniture = column.spot.read or element.closest("a") or filled[0][-1] in ":："
+            is_caption = element.tag in ("th", "dt", "label") or "label" in words.own_words(element)
+            if not column.label and (is_furniture or is_caption or not is_named):
+                return False
+        return not any(
+            all(not value or value == known for value, known in zip(values, other, strict=True))
+            for other in seen
+        )
+
+    def _best(
+        self,
+        candidates: list[tuple[float, Data]],
+        expected: dict[Element, Element | None],
+        fixed: dict[Element, Element],
+        exclude: set[Element],
+        *,
+        many: bool,
+    ) -> Data | None:
+        heads, best, lowest = list(expected), None, float("inf")
+        candidates.sort(key=lambda pair: pair[0])
+        for cost, locator in [*candidates[:_TRIED], *candidates[_TRIED:][-4:]]:
+            if cost >= lowest:
+                break
+            ours = self.sample.select(locator, list(fixed))
+            taken = (found if many else found[:1] for found in ours)
+            if not all(one in found for one, found in zip(fixed.values(), taken, strict=True)):
+                continue
+            wrong = 0.0
+            groups = self.sample.select(locator, heads)
+            for head, found in zip(heads, groups, strict=True):
+                wanted = expected[head]
+                if not exclude.isdisjoint(found if many else found[:1]):
+                    wrong = float("inf")
+                elif many:
+                    wrong += set(found) != set(_run_of(wanted) if wanted else ())
+                elif (found[0] if found else None) != wanted:
+                    wrong += 1 if found and wanted else 0.7
+            # Taking the first of several matches is relying on position.
+            cost += 4 * (not many and any(len(found) > 1 for found in groups))
+            cost += _WRONG_EVERYWHERE * wrong / len(heads)
+            if cost < lowest:
+                best, lowest = locator, cost
+        return best
+
+    def _either(
+        self, spot: Spot, include: Sequence[Element], exclude: Collection[Element]
+    ) -> Column | None:
+        """Values that no one selector reaches, such as a price and a sale price."""
+        found = [self.column(spot._replace(element=one), (), exclude) for one in include]
+        first = self.column(spot, (), exclude)
+        selectors = [column.locator.get("css") if column else None for column in [first, *found]]
+        if first is None or not all(css and css[0] != "+" and css != "." for css in selectors):
+            return None
+        locator = {"css": ", ".join(dict.fromkeys(map(str, selectors)))}
+        return first._replace(locator=locator, rule={**locator, **spot.read})
+
+    def _is_one_of_many(self, spot: Spot, expected: dict[Element, Element | None]) -> bool:
+        """Whether the value is one of a row's tags, authors or the like."""
+        if spot.read and not spot.is_link:
+            return False
+        runs = [_run_of(one) for one in expected.values() if one and one not in expected]
+        sizes = set(map(len, runs))
+        if max(sizes, default=1) == 1 or spots.label_of(spot.element, self.is_label):
+            return False
+        near = islice(words.lineage(spot.element), 3)
+        if any(_PLURALS & words.own_words(one) or "tag" in words.own_words(one) for one in near):
+            return True
+        texts = [text_of(one) for run in runs for one in run]
+        is_uniform = len(set(map(shape_of, texts))) == 1 and max(map(width, texts)) < 40
+        has_labels = any(":" in text or "：" in text for text in texts)
+        is_item = spot.element.tag in ("a", "li") or bool(words.classes(spot.element))
+        return len(sizes) > 1 and is_uniform and is_item and not has_labels
+
+    @staticmethod
+    def _fuller_title(elements: list[Element]) -> Data:
+        """Lists often cut a long title short, and keep all of it in the title attribute."""
+        pairs = [(text_of(one), " ".join((one.attr("title") or "").split())) for one in elements]
+        is_start = all(title and title.startswith(text.rstrip(".… ")) for text, title in pairs)
+        is_cut = any(text.endswith(("...", "…")) and text != title for text, title in pairs)
+        return {"attr": "title"} if is_start and is_cut else {}
+
+
+def _run_of(element: Element) -> list[Element]:
+    """An element and its like siblings, or its like cousins if each has a wrapper of its own."""
+    if element.tag in ("td", "div", "p") and not words.classes(element):
+        return [element]
+    parent = element.parent
+    if parent is None:
+        return [element]
+    holders = [parent]
+    if isinstance(parent, Element) and parent.tag == "li" and parent.parent is not None:
+        is_wrapper = len(words.children(parent)) == 1 and not words.classes(parent)
+        holders = list(words.children(parent.parent)[:100]) if is_wrapper else holders
+    names = words.lasting_classes(element.attr("class"))
+    return [
+        one
+        for holder in holders
+        for one in words.children(holder)
+        if one.tag == element.tag and words.lasting_classes(one.attr("class")) == names
+    ]

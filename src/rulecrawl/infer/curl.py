@@ -1,0 +1,301 @@
+"""A "Copy as cURL" command as a mission, with its secrets moved out."""
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, quote, unquote, unquote_plus
+
+import msgspec
+
+from rulecrawl.infer.sample import Data
+from rulecrawl.infer.shell import split_command
+from rulecrawl.infer.words import words_in
+from rulecrawl.infer.writing import untemplated
+from rulecrawl.model import bodies, urls
+from rulecrawl.model.errors import UsageError
+from rulecrawl.model.headers import without_credentials
+from rulecrawl.model.mission import METHODS
+
+_SHORT = {"X": "request", "H": "header", "b": "cookie", "d": "data", "u": "user", "F": "form"}
+_SHORT |= {"A": "user-agent", "e": "referer", "G": "get", "k": "insecure", "x": "proxy"}
+_SHORT |= {"o": "output", "m": "max-time", "c": "cookie-jar", "w": "write-out", "I": "head"}
+_SHORT |= dict.fromkeys("sSLgivfN#46", "silent")
+_DATA = frozenset({"data", "data-raw", "data-binary", "data-ascii", "data-urlencode", "json"})
+_WITH_VALUE = _DATA | {"request", "header", "cookie", "user", "user-agent", "referer", "url"}
+_WITH_VALUE |= {"form", "form-string", "proxy", "output", "max-time", "connect-timeout", "retry"}
+_WITH_VALUE |= {"cookie-jar", "write-out", "oauth2-bearer"}
+_FLAGS = frozenset(
+    {"get", "insecure", "head", "silent", "compressed", "location", "globoff", "include", "fail"}
+    | {"verbose", "show-error", "http1.0", "http1.1", "http2", "http3", "path-as-is", "basic"}
+)
+# The crawler sets these itself, or they only describe the browser's own state.
+_DROPPED = re.compile(
+    r"host|content-length|connection|keep-alive|accept-encoding|te|priority|pragma|cache-control"
+    r"|dnt|sec-.*|if-.*|upgrade-insecure-requests|alt-used|proxy-.*|range|:.*|"
+).fullmatch
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII).fullmatch
+_SECRET_WORDS = re.compile(
+    r".*(?:token|secret|passw(?:or)?d|apikey|appkey|accesskey|sessionid|sessid|signature|csrf|xsrf)"
+    r"|pass|pwd|passphrase|auth|authorization|session|sid|sig|sign|jwt|credentials?|ticket|ak|otp"
+    r"|密码|口令"
+).fullmatch
+_PAGING_WORDS = frozenset({"page", "next", "continuation", "cursor", "pagination"})
+_LOOKS_SECRET = re.compile(r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(?:sk|ghp|xox.)[-_][\w-]{16,}")
+_PAIR_IN_TEXT = re.compile(
+    r"""(?P<lead>(?<![\w%.-])(?P<name>[\w%.-]{1,64})(?:"\s*:\s*"|=|>|"\r\n\r\n))(?P<value>[^&"<\r\n]+)"""
+)
+
+
+class Request(NamedTuple):
+    # As a job writes it, with `${NAME}` for each secret.
+    mission: Data
+    # The values of those names. They belong in the environment, and never in a file.
+    secrets: dict[str, str]
+    # Settings for the job's `fetch`.
+    fetch: Data
+    # What was left out, for the user.
+    notes: list[str]
+
+
+def is_curl(text: str) -> bool:
+    return re.match(r"(?i)[\s\ufeff]*(?:\$ )?curl(?:\.exe)?\s", text) is not None
+
+
+def start_of(url: str) -> Request:
+    """A typed URL as a mission."""
+    vault = _Vault(_absolute(url))
+    return Request({"url": vault.url()}, vault.secrets, {}, [])
+
+
+def parse_curl(text: str) -> Request:
+    """Raises UsageError. No message repeats a value from the command."""
+    if not is_curl(text):
+        raise UsageError('A cURL command starts with "curl". Choose "Copy as cURL" in the browser.')
+    options: dict[str, list[str]] = {}
+    for name, value in _options(split_command(text.strip().removeprefix("$ "))[1:]):
+        if name in _DATA:
+            options.setdefault("body", []).append(_body_part(name, value))
+        options.setdefault(name, []).append(value)
+    if len(options.get("url", ())) != 1:
+        raise UsageError("The cURL command must have exactly one URL. Copy a single request.")
+    url, body = options["url"][0], "&".join(options["body"]) if "body" in options else None
+    if "globoff" not in options:
+        url = re.sub(r"\\([\[\]{}])", r"\1", url)
+    if "get" in options and body is not None:
+        url, body = f"{url}{'&' if '?' in url else '?'}{body}", None
+    vault = _Vault(_absolute(url))
+    headers = _headers(options)
+    mission: Data = {"url": vault.url()}
+    content = _content(body, options, headers, vault)
+    method = options.get("request", ["POST" if content else "GET"])[-1].upper()
+    if method not in METHODS or "head" in options:
+        raise UsageError(f"A mission's method is one of {', '.join(METHODS)}.")
+    mission |= {"method": method} if method != ("POST" if content else "GET") else {}
+    mission |= content
+    if headers:
+        mission["headers"] = {name: vault.header(name, value) for name, value in headers.items()}
+    notes = {
+        "insecure": "--insecure was left out: certificates are checked. See fetch.verify.",
+        "proxy": "--proxy was left out. See fetch.proxies.",
+    }
+    return Request(mission, vault.secrets, {}, [notes[name] for name in notes if name in options])
+
+
+def _options(words: list[str]) -> Iterator[tuple[str, str]]:
+    rest = iter(words)
+    for word in rest:
+        if not word.startswith("-"):
+            if word not in (";", "&"):
+                yield "url", word
+            continue
+        flags = [word[2:]] if word.startswith("--") else [_SHORT.get(c, "?") for c in word[1:]]
+        for index, name in enumerate(flags):
+            if name in _FLAGS:
+                yield name, ""
+                continue
+            if name not in _WITH_VALUE:
+                shown = re.match(r"--[a-z-]{0,24}|-[A-Za-z]?", word)
+                raise UsageError(f"The cURL option {shown and shown[0]} is not supported.")
+            attached = "" if word.startswith("--") else word[index + 2 :]
+            value = attached or next(rest, None)
+            if value is None:
+                raise UsageError(f"The cURL option --{name} has no value. Was all of it pasted?")
+            yield name, value
+            break
+
+
+def _absolute(url: str) -> str:
+    url = url.strip()
+    try:
+        address = urls.absolute(url if "://" in url else f"http://{url}").partition("#")[0]
+        urls.resolve(address)
+    except ValueError:
+        raise UsageError("That is no valid http:// or https:// URL.") from None
+    return address
+
+
+def _body_part(option: str, value: str) -> str:
+    if value.startswith("@") and option != "data-raw":
+        raise UsageError(f"--{option} reads a file. Put the file's text in the command instead.")
+    if option != "data-urlencode":
+        return value
+    name, equals, text = value.partition("=")
+    return f"{name}{equals * bool(name)}{quote(text, safe='')}" if equals else quote(value, safe="")
+
+
+def _headers(options: dict[str, list[str]]) -> dict[str, str]:
+    lines = [("Content-Type", "application/json")] if "json" in options else []
+    lines += [
+        (name.title(), v) for name in ("user-agent", "referer") for v in options.get(name, ())
+    ]
+    lines += [("Cookie", value) for value in options.get("cookie", ()) if "=" in value]
+    lines += [("Authorization", f"Bearer {value}") for value in options.get("oauth2-bearer", ())]
+    for login in options.get("user", ()):
+        lines.append(("Authorization", f"Basic {base64.b64encode(login.encode()).decode()}"))
+    for line in options.get("header", ()):
+        name, _, value = line.partition(":")
+        lines.append((name.strip(), value.strip()))
+    headers: dict[str, str] = {}
+    spellings: dict[str, str] = {}
+    for name, value in lines:
+        if _DROPPED(name.lower()) or not value:
+            continue
+        if not _HEADER_NAME(name) or re.search(r"[\0\r\n]", value):
+            raise UsageError("A header in the cURL command has a line break, or no valid name.")
+        name = spellings.setdefault(name.lower(), name)
+        is_more = name.lower() == "cookie" and name in headers
+        headers[name] = f"{headers[name]}; {value}" if is_more else value
+    return headers
+
+
+def _content(
+    body: str | None, options: dict[str, list[str]], headers: dict[str, str], vault: "_Vault"
+) -> Data:
+    """The mission's `data` or `json`. The content type stays only where it is not the default."""
+    spelled = next((name for name in headers if name.lower() == "content-type"), "Content-Type")
+    if parts := options.get("form", []) + options.get("form-string", []):
+        if any(re.match(r"[^=]*=[@<]", part) for part in options.get("form", ())):
+            raise UsageError("--form uploads a file, which a mission cannot.")
+        headers[spelled] = bodies.MULTIPART
+        return {"data": vault.data(dict(part.partition("=")[::2] for part in parts))}
+    if body is None:
+        return {}
+    content_type = headers.get(spelled, bodies.FORM)
+    if "json" in content_type.lower():
+        try:
+            parsed = msgspec.json.decode(body)
+            if isinstance(parsed, (dict, list)) and '"raw"' not in body:
+                if content_type.lower().startswith("application/json"):
+                    del headers[spelled]
+                return {"json": vault.data(parsed)}
+        except (msgspec.DecodeError, RecursionError):
+            pass
+    elif bodies.FORM in content_type and (form := _form(body)) is not None:
+        headers.pop(spelled, None)
+        return {"data": vault.data(form)}
+    headers[spelled] = content_type
+    return {"data": vault.text(body, content_type)}
+
+
+def _form(body: str) -> dict[str, str] | None:
+    """None where a map would not send the same bytes, as with GBK or a repeated name."""
+    try:
+        pairs = parse_qsl(body, keep_blank_values=True, strict_parsing=True, errors="strict")
+    except ValueError:
+        return None
+    is_faithful = len(dict(pairs)) == len(pairs) > 0 and "raw" not in dict(pairs)
+    return dict(pairs) if is_faithful and not body.startswith(("{", "[", "<")) else None
+
+
+class _Vault:
+    """Takes the secrets out of a request's parts, and names them after the site."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self.secrets: dict[str, str] = {}
+        labels = urls.hostname(urls.host(urls.resolve(url))).split(".")
+        common = ("www", "api", "m", "com", "co", "org", "net", "gov", "edu")
+        named = [label for label in labels[:-1] if label not in common and label[:1].isalpha()]
+        self._site = named[-1] if named else "site"
+
+    def url(self) -> str:
+        address, login = urls.split_login(self._url)
+        written = self._in_url(address)
+        if login:
+            user, _, password = map(unquote, login.partition(":"))
+            parts = [self._keep("user", user), self._keep("password", password) if password else ""]
+            written = written.replace("://", f"://{':'.join(filter(None, parts))}@", 1)
+        return written
+
+    def header(self, name: str, value: str) -> str:
+        if name.lower() == "referer":
+            return self._in_url(re.sub(r"(?<=//)[^/]*@", "", value))
+        if without_credentials({name: value}):
+            return untemplated(value)
+        # Any other header may be an API key.
+        scheme = re.match(r"(?:Bearer|Basic|Token) +", value, re.IGNORECASE)
+        lead = scheme[0] if scheme and name.lower() == "authorization" else ""
+        return lead + self._keep(re.sub(r"(?i)^x-", "", name), value[len(lead) :])
+
+    def data(self, value: Any, name: str = "", depth: int = 0) -> Any:
+        if depth > 50:
+            raise UsageError("The request's body is nested too deeply.")
+        if isinstance(value, dict):
+            return {key: self.data(item, key, depth + 1) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.data(item, name, depth + 1) for item in value]
+        if type(value) in (str, int) and self._is_secret(name, str(value)):
+            return self._keep(name, str(value))
+        if isinstance(value, str) and any(self._secret_pairs(unquote(value))):
+            return self._keep(name, value)
+        return untemplated(value) if isinstance(value, str) else value
+
+    def text(self, body: str, content_type: str) -> str:
+        """A raw body. A secret in it is escaped again on sending, so it is kept unescaped."""
+        pieces: list[str] = []
+        position = 0
+        for pair in self._secret_pairs(body):
+            value = unquote_plus(pair["value"]) if bodies.FORM in content_type else pair["value"]
+            pieces += untemplated(body[position : pair.start("value")]), self._keep(pair[2], value)
+            position = pair.end()
+        return "".join(pieces) + untemplated(body[position:])
+
+    def _in_url(self, url: str) -> str:
+        path, mark, query = url.partition("?")
+        pairs = []
+        for pair in query.split("&"):
+            name, _, value = pair.partition("=")
+            plain = unquote_plus(value)
+            if self._is_secret(unquote(name), plain) or any(self._secret_pairs(plain)):
+                pairs.append(f"{untemplated(name)}={self._keep(name, plain)}")
+            else:
+                pairs.append(untemplated(pair))
+        session = r"(?i)(?<=;jsessionid=)[\w.-]+"
+        path = re.sub(session, lambda match: self._keep("session", match[0]), untemplated(path))
+        return path + mark + "&".join(pairs)
+
+    def _secret_pairs(self, text: str) -> Iterator[re.Match[str]]:
+        pairs = _PAIR_IN_TEXT.finditer(text)
+        return (pair for pair in pairs if self._is_secret(pair["name"], pair["value"]))
+
+    def _is_secret(self, name: str, value: str) -> bool:
+        words = words_in(name[:200])
+        if not value or not _PAGING_WORDS.isdisjoint(words):
+            return False
+        # "key" alone is as often a search word or a sort order.
+        is_key = words[-1:] == ("key",) and len(value) >= 16 and value.isascii()
+        is_named = any(map(_SECRET_WORDS, (*words, "".join(words))))
+        is_known = len(value) > 7 and value in self.secrets.values()
+        return is_key or is_named or is_known or _LOOKS_SECRET.search(value) is not None
+
+    def _keep(self, purpose: str, value: str) -> str:
+        if "\0" in value:
+            raise UsageError("A secret in the request holds a null character.")
+        known = next((name for name, kept in self.secrets.items() if kept == value), None)
+        if known is None:
+            parts = [word for word in words_in(f"{self._site} {purpose[:40]}") if word.isascii()]
+            stem = "_".join(parts if len(parts) > 1 else [*parts, "secret"]).upper()
+            known = f"{stem}_{len(self.secrets) + 1}" if stem in self.secrets else stem
+            self.secrets[known] = value
+        return f"${{{known}}}"

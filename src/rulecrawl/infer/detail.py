@@ -1,0 +1,145 @@
+"""A page about one thing, as one row: its structured data, heading and labelled values."""
+
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import Any
+
+from rulecrawl.document.markup import Element
+from rulecrawl.infer import locators, spots, words
+from rulecrawl.infer.columns import MAX_COLUMNS, Column
+from rulecrawl.infer.naming import name_for
+from rulecrawl.infer.rows import width
+from rulecrawl.infer.sample import Data, Sample
+from rulecrawl.infer.spots import Spot, bare, text_of
+from rulecrawl.rules.structured import structured_items
+
+_ABOUT_THE_SITE = re.compile("WebSite|WebPage|Organization|.*List.*|.*Page|Site.*|ImageObject")
+_KNOWN = frozenset(
+    {"price", "author", "date", "time", "brand", "sku", "rating", "stock", "availability", "source"}
+    | {"category", "location", "address", "company", "salary", "description", "summary"}
+)
+_LOOKED_AT = 600
+
+
+def is_label(text: str) -> bool:
+    return len(text.split()) <= 4
+
+
+def column_at(sample: Sample, spot: Spot, exclude: Collection[Element] = ()) -> Column | None:
+    """The rule for one value of the page."""
+    best, lowest = None, float("inf")
+    candidates = locators.below(spot.element, None, is_label)
+    for cost, locator in sorted(candidates, key=lambda pair: pair[0]):
+        if cost >= lowest:
+            break
+        found = sample.select(locator)[0]
+        cost += 5 * (len(found) > 1)
+        if found[:1] == [spot.element] and cost < lowest and set(exclude).isdisjoint(found):
+            best, lowest = locator, cost
+    if best is None:
+        return None
+    label = spots.label_of(spot.element, is_label)
+    name = spot.label or (bare(label.text) if label else "")
+    return Column(spot, best, locators.chained(best, spot.read), name)
+
+
+def subjects(sample: Sample) -> list[Data]:
+    """The items of structured data that describe what the page shows, and not the site."""
+    items = [item for item in structured_items(sample.reading) if _type_of(item)]
+    return [item for item in items if not _ABOUT_THE_SITE.fullmatch(_type_of(item))]
+
+
+def detail_fields(sample: Sample) -> dict[str, Data]:
+    fields: dict[str, Data] = {}
+    seen: set[str] = set()
+
+    def add(name: str, rule: Data, *, is_labelled: bool = False) -> None:
+        selector = {key: value for key, value in rule.items() if key != "many"}
+        first = next(iter(sample.select(selector)[0]), "")
+        value = text_of(first) if isinstance(first, Element) else str(first).strip()
+        is_new = value not in seen or (is_labelled and len(value) < 12)
+        if value and is_new and name not in fields and len(fields) < MAX_COLUMNS:
+            seen.add(value)
+            fields[name] = rule
+
+    for item in subjects(sample)[:1]:
+        for path, value in _properties(item):
+            is_vague = len(path) > 1 and path[-1] in ("name", "url")
+            name = words.field_name(path[0] if is_vague else path[-1])
+            many = {"many": True} if isinstance(value, list) else {}
+            add(name, {"jsonld": ".".join([_type_of(item), *path]), **many})
+    for name, spot in _values(sample):
+        if column := column_at(sample, spot):
+            rule = column.rule | ({"as": "lines"} if name == "content" else {})
+            add(name or name_for(column, None), rule, is_labelled=bool(column.label))
+    if not fields.keys() & {"title", "name", "headline"}:
+        add("title", {"jsonld": "og:title"})
+        add("title", {"css": "title"})
+    if "image" not in fields:
+        add("image", {"jsonld": "og:image"})
+    return fields
+
+
+def _type_of(item: Data) -> str:
+    kind = item.get("@type")
+    name = str(kind[0] if isinstance(kind, list) and kind else kind or "").rpartition("/")[2]
+    return name if name.isalnum() else ""
+
+
+def _properties(item: Data, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for key, value in item.items():
+        first = value[0] if isinstance(value, list) and value else value
+        if not key.isalpha() or key in ("review", "publisher", "mainEntityOfPage"):
+            continue
+        if not isinstance(first, dict):
+            yield (*path, key), value
+        elif not path:
+            yield from _properties(first, (key,))
+
+
+def _values(sample: Sample) -> Iterator[tuple[str, Spot]]:
+    """Each with its name, where that does not come from the markup."""
+    body = sample.root.select_one("main, [role=main]") or sample.root.select_one("body")
+    if body is None:
+        return
+    headings = (body.select(test)[:5] for test in ("h1", "[class*=title i]", "h2"))
+    titles = (one for found in headings for one in found if 3 < len(one.text.strip()) < 200)
+    title = next((one for one in titles if not words.in_surroundings(one)), None)
+    if title is not None:
+        yield "title", Spot(title, {})
+    content = _main_text(body)
+    for spot in islice(spots.spots_in(body, is_label), _LOOKED_AT):
+        element = spot.element
+        if spot.is_link or words.in_surroundings(element) or element == title:
+            continue
+        label = spots.label_of(element, is_label)
+        is_in_prose = content in set(words.lineage(element)) and not element.closest("table, dl")
+        if spot.is_image:
+            if not is_in_prose and words.own_words(element) & {"cover", "product", "photo", "main"}:
+                yield "image", spot
+        elif is_in_prose:
+            continue
+        elif label is not None and not spot.label and len(label.holder.text) < 500:
+            yield "", spot if "attr" in spot.read else Spot(label.holder, {})
+        elif spot.label or element.tag == "time" or _KNOWN & words.own_words(element):
+            yield "", spot
+    if content is not None:
+        yield "content", Spot(content, {})
+
+
+def _main_text(body: Element) -> Element | None:
+    """The element whose own paragraphs hold the most text."""
+    sizes: dict[Element, int] = {}
+    for paragraph in body.select("p"):
+        holder, size = paragraph.parent, width(paragraph.text.strip())
+        if isinstance(holder, Element) and size > 60:
+            sizes[holder] = sizes.get(holder, 0) + size
+    for holder in sorted(sizes, key=lambda one: -sizes[one])[:5]:
+        if not words.in_surroundings(holder):
+            if holder.select_one("h1") is None or sizes[holder] < width(holder.text) / 50:
+                return holder
+            paragraphs = [one for one in words.children(holder) if one.tag == "p"]
+            long = [one for one in paragraphs if width(one.text) > 60]
+            return long[0] if len(long) == 1 else holder
+    return None

@@ -1,0 +1,118 @@
+"""Finds example texts in an HTML page."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from rulecrawl.document import markup
+from rulecrawl.document.markup import Element
+from rulecrawl.infer import spots, words
+from rulecrawl.infer.sample import Sample
+from rulecrawl.infer.spots import OWN_TEXT, Spot
+
+_FOUND = 200
+_NUMBER = re.compile(r"-?\d[\d,.]*").fullmatch
+_SEPARATORS = "|·•/,，;；–—"
+
+
+class Sighting(NamedTuple):
+    spot: Spot
+    # All the text that the spot gives, of which the example may be a part.
+    text: str
+    # 0 for a whole visible text.
+    doubt: int
+
+
+def squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def sightings(sample: Sample, example: str) -> list[Sighting]:
+    """Where the example is, surest first."""
+    wanted = squeezed(example)
+    holders = islice(_holders(sample.root.select_one("body"), wanted), _FOUND)
+    found = [one for holder in holders if (one := _in_text(holder, example))]
+    if not any(one.doubt == 0 for one in found):
+        found += _in_attributes(sample, example)
+    if not found and _NUMBER(wanted) and len(whole := wanted.partition(".")[0]) > 3:
+        grouped = f"{int(whole):,}{wanted[len(whole) :]}" if whole.isdecimal() else wanted
+        return sightings(sample, grouped) if grouped != wanted else []
+    return sorted(found, key=lambda one: one.doubt)
+
+
+def _holders(body: Element | None, wanted: str) -> Iterator[Element]:
+    """The innermost elements that have the text."""
+    pending = [body] if body is not None and wanted in squeezed(body.text) else []
+    while pending:
+        element = pending.pop()
+        inner = [one for one in words.children(element) if wanted in squeezed(one.text)]
+        if not inner or wanted in squeezed(markup.own_text(element)):
+            yield element
+        pending += (one for one in reversed(inner) if one.tag not in words.UNSEEN)
+
+
+def _in_text(element: Element, example: str) -> Sighting | None:
+    wanted = squeezed(example)
+    text = markup.text(element)
+    if squeezed(text) == wanted:
+        return Sighting(Spot(element, {}), text, 0)
+    for spot in spots.labelled_parts(element, lambda label: label not in example):
+        value = re.search(spot.read["then"]["regex"], markup.lines(element))
+        if value and squeezed(value[1]) == wanted:
+            return Sighting(spot, value[1], 1)
+    own = markup.own_text(element)
+    if squeezed(own) == wanted:
+        return Sighting(Spot(element, OWN_TEXT), own, 1)
+    spot = Spot(element, {})
+    pieces = spots.own_pieces(element)
+    for index, piece in enumerate(pieces if markup.has_elements(element) else ()):
+        if wanted in squeezed(piece):
+            is_alone = len(pieces) == 1
+            spot, text = (
+                Spot(element, OWN_TEXT) if is_alone else spots.text_node(element, index),
+                piece,
+            )
+            break
+    if squeezed(text) == wanted:
+        return Sighting(spot, text, 1)
+    # 51 is not in 151.77, nor "art" in "start".
+    is_apart = re.search(rf"(?<![A-Za-z\d]){re.escape(example)}(?![A-Za-z]{{3}}|\.?\d)", text)
+    return Sighting(spot, text, 2 + (len(text) > len(example) + 30)) if is_apart else None
+
+
+def _in_attributes(sample: Sample, example: str) -> Iterator[Sighting]:
+    address = sample.link(example) if re.match(r"https?://|/", example) else None
+    example = " ".join(example.split())
+    for element in sample.root.select("body *, meta[content]"):
+        for name in element.attrs:
+            value = element.attr(name) or ""
+            is_link = name in ("href", "src") or name.startswith("data-")
+            if value.strip() == example or (address and is_link and sample.link(value) == address):
+                doubt = 2 if name == "alt" else 1
+                yield Sighting(Spot(element, {"attr": name}), example, doubt)
+            elif name == "class" and example in value.split():
+                yield Sighting(Spot(element, {"attr": name}), value, 3)
+
+
+def cuts(text: str, example: str) -> Iterator[str]:
+    """Patterns that take the example out of its text, and may take its like out of others."""
+    before, _, after = text.partition(example)
+    for mark in _SEPARATORS:
+        parts = [part.strip() for part in text.split(mark)]
+        if example in parts:
+            yield rf"^(?:[^{mark}]*[{mark}]){{{parts.index(example)}}}\s*([^{mark}]*[^{mark}\s])"
+    value = r"(\d(?:[\d,.]*\d)?)" if _NUMBER(example) else "(.+?)"
+    if re.fullmatch(r"[\d\W]+", example) and not _NUMBER(example):
+        yield f"({re.sub(r'[0-9]+', lambda _: chr(92) + 'd+', re.escape(example))})"
+    lead = re.search(r"(?:[^\W\d]{1,20}\W{0,3}|[^\w\s]{1,3}\s?)$", before[-30:])
+    trail = re.match(r"\s?[^\w\s]{1,3}|\s?[^\W\d]{1,20}", after)
+    starts = [re.escape(lead[0].strip()) + r"\s*"] if lead else []
+    starts += [re.escape(before.rstrip()[-1]) + r"\s*"] if before.strip() else ["^"]
+    ends = [r"\s*" + re.escape(trail[0].strip().removesuffix("s"))] if trail else []
+    ends += [r"\s*" + re.escape(after.lstrip()[0])] if after.strip() else ["$"]
+    if _NUMBER(example):
+        yield from (value + end for end in ends if end != "$")
+        yield from (start + value for start in starts)
+    yield from (start + value + end for start in starts for end in ends)
+    yield rf"^(?:\S+\s+){{{len(before.split())}}}(\S+)"

@@ -1,0 +1,225 @@
+"""A list in HTML as job data: its `each`, and fields that are relative to it."""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import Any, NamedTuple
+
+from rulecrawl.document.markup import Element, css_as_xpath
+from rulecrawl.document.sheets import Sheet
+from rulecrawl.document.tables import read_table
+from rulecrawl.infer import words
+from rulecrawl.infer.anchors import selector_for
+from rulecrawl.infer.columns import MAX_COLUMNS, Column, Columns
+from rulecrawl.infer.locators import chained
+from rulecrawl.infer.naming import name_for
+from rulecrawl.infer.rows import Rows, spread, width
+from rulecrawl.infer.sample import Data, Sample
+from rulecrawl.infer.spots import Spot, text_of
+from rulecrawl.model import urls
+
+_FILE = re.compile(r"\.(?:pdf|zip|rar|7z|gz|xz|docx?|xlsx?|pptx?|jpe?g|png|mp[34])$", re.IGNORECASE)
+
+
+class Field(NamedTuple):
+    name: str
+    rule: Data
+    # Selects the elements that hold the values.
+    locator: Data
+    column: Column
+    finder: Columns
+
+
+class Listing:
+    """Rows that are elements."""
+
+    def __init__(self, sample: Sample, rows: Rows, each: Any = None) -> None:
+        self.sample = sample
+        self.rows = rows
+        self._each = each
+
+    @cached_property
+    def each(self) -> Any:
+        return self._each or selector_for(self.sample.root, self.rows.heads)
+
+    @cached_property
+    def _finder(self) -> Columns:
+        return Columns(self.sample, self.rows)
+
+    def is_label(self, text: str) -> bool:
+        return self._finder.is_label(text)
+
+    def field(
+        self, spot: Spot, include: Sequence[Element] = (), exclude: Collection[Element] = ()
+    ) -> Field | None:
+        column = self._finder.column(spot, include, exclude)
+        return column and self._named(column, has_title=False)
+
+    def fields(self) -> list[Field]:
+        fields: list[Field] = []
+        for column in self._finder.all():
+            has_title = any(field.name in ("title", "name") for field in fields)
+            fields.append(self._named(column, has_title=has_title))
+        return fields
+
+    def _named(self, column: Column, *, has_title: bool) -> Field:
+        name = name_for(column, self.rows.head_of(column.spot.element), has_title=has_title)
+        return Field(name, column.rule, column.locator, column, self._finder)
+
+
+class Table(Listing):
+    """Rows that are read by their table's headers, so that columns may move."""
+
+    def __init__(self, sample: Sample, rows: Rows, sheets: list[Sheet], each: Any) -> None:
+        super().__init__(sample, rows, each)
+        self._sheets = sheets
+
+    def field(
+        self, spot: Spot, include: Sequence[Element] = (), exclude: Collection[Element] = ()
+    ) -> Field | None:
+        line = set(words.lineage(spot.element))
+        for sheet in self._sheets:
+            for cells in sheet.rows:
+                if not line.isdisjoint(cells):
+                    index = next(at for at, cell in enumerate(cells) if cell in line)
+                    finder = self._cells(sheet.columns[index])
+                    if text_of(cells[index]) == text_of(spot.element) and not spot.read:
+                        spot = spot if spot.element.attr("title") else Spot(cells[index], {})
+                    include = [one for one in include if one.tag == spot.element.tag]
+                    column = finder.column(spot, include, exclude)
+                    return column and self._in_cell(sheet, index, column, finder)
+        return None
+
+    def fields(self) -> list[Field]:
+        sheet = self._sheets[0]
+        fields = []
+        for index, heading in enumerate(sheet.columns[:MAX_COLUMNS]):
+            finder = self._cells(heading)
+            cell = next((one for one in finder.rows.heads if one.text.strip()), None)
+            inner = finder.all() if finder.rows.heads else []
+            texts = [one for one in inner if not (one.spot.is_link or one.spot.is_image)]
+            is_compound = 1 < len(texts) <= 4 and cell and cell.select_one("div, br, small")
+            is_special = len(texts) == 1 and texts[0].rule.keys() & {"attr", "many"}
+            if cell is not None and not (is_compound or is_special):
+                texts = [Column(Spot(cell, {}), {"css": "."}, {"css": "."}, "")]
+            links = [one for one in inner if one.spot.is_link or one.spot.is_image][:1]
+            fields += [self._in_cell(sheet, index, column, finder) for column in texts + links]
+        return fields
+
+    def _cells(self, heading: str) -> Columns:
+        cells = [
+            row[sheet.columns.index(heading)]
+            for sheet in self._sheets
+            if heading in sheet.columns
+            for row in sheet.rows
+        ]
+        return Columns(self.sample, Rows([cell for cell in dict.fromkeys(cells) if cell]))
+
+    def _in_cell(self, sheet: Sheet, index: int, column: Column, finder: Columns) -> Field:
+        heading = sheet.columns[index]
+        is_unnamed = heading == f"column {index + 1}"
+        cell: Data = {"column": index + 1 if is_unnamed else heading}
+        name = "" if is_unnamed else words.field_name(heading)
+        if column.spot.is_link:
+            name = f"{name}_url" if name else "url"
+        options = {key: value for key, value in column.rule.items() if key == "many"}
+        selector = {key: value for key, value in column.rule.items() if key != "many"}
+        if selector.keys() == {"css", "attr"} and selector["css"] != ".":
+            selector = {"css": f"{selector['css']}::attr({selector['attr']})"}
+        rule = chained(cell, selector) | options
+        name = name or name_for(column, None)
+        return Field(name, rule, chained(cell, column.locator), column, finder)
+
+
+def listing_of(sample: Sample, rows: Rows) -> Listing:
+    """A table with headers if the rows are one, and otherwise the rows as they are."""
+    if rows.heads[0].tag != "tr" or rows.split:
+        return Listing(sample, rows)
+    tables = [table for table in dict.fromkeys(h.closest("table") for h in rows.heads) if table]
+    if not tables or not all(map(_has_header, tables)):
+        return Listing(sample, rows)
+    sheets = [read_table(table, frozenset()) for table in tables]
+    columns = sheets[0].columns
+    is_unread = not sheets[0].rows or all(name.startswith("column ") for name in columns)
+    if is_unread or any(sheet.columns != columns for sheet in sheets):
+        return Listing(sample, rows)
+    return _table(sample, sheets, {"table": selector_for(sample.root, tables)})
+
+
+def listing_for(sample: Sample, each: Any, clicked: Element) -> Listing:
+    """The rows that an `each` already selects."""
+    if isinstance(each, dict) and "table" in each:
+        tables = sample.select_rows(each["table"])
+        return _table(sample, [read_table(table, frozenset()) for table in tables], each)
+    heads = [one for one in sample.select_rows(each) if isinstance(one, Element)]
+    rows = Rows(heads)
+    return Listing(sample, rows if rows.head_of(clicked) else Rows(heads, split=True), each)
+
+
+def _table(sample: Sample, sheets: list[Sheet], each: Any) -> Table:
+    lasts = (next(filter(None, reversed(row)), None) for sheet in sheets for row in sheet.rows)
+    heads = [cell.parent for cell in lasts if cell]
+    return Table(sample, Rows(list(dict.fromkeys(heads))), sheets, each)
+
+
+def _has_header(table: Element) -> bool:
+    lines = table.select(":scope > * > tr")
+    for line in islice(lines, 3):
+        cells = words.children(line)
+        if len(cells) < 2:
+            continue
+        if line.closest("thead") or all(one.tag == "th" or not one.text.strip() for one in cells):
+            return True
+        # Older sites write the header with td: a few words over links or figures.
+        is_wordy = all(width(text_of(one)) <= 20 for one in cells)
+        is_plain = not line.select_one("a[href]") and not re.search(r"\d", line.text)
+        below = lines[lines.index(line) + 1 :][:5]
+        has_data = all(one.select_one("a[href]") or re.search(r"\d", one.text) for one in below)
+        return is_wordy and is_plain and has_data and bool(below) and cells[0].tag == "td"
+    return False
+
+
+def detail_link(sample: Sample, fields: list[Field]) -> Field | None:
+    """The link that leads to each row's own page on the same site."""
+    best, highest = None, 0.5
+    for field in (field for field in fields if field.column.spot.is_link):
+        links = [sample.link(href) for href in field.finder.values(field.column)]
+        site = urls.host(sample.url or "http://page.invalid/").removeprefix("www.")
+        pages = {
+            link
+            for link in links
+            if link and link != sample.url and not _FILE.search(link.partition("?")[0])
+            if urls.host(link).removeprefix("www.") == site
+        }
+        elements = spread(field.finder.matches(field.column), 6)
+        is_title = any(one.closest("h1, h2, h3, h4, h5") for one in elements)
+        length = min(sum(width(text_of(one)) for one in elements) / 1000, 0.15)
+        score = len(pages) / len(links) * (1 + 0.2 * is_title + length)
+        if score > highest and "many" not in field.rule:
+            best, highest = field, score
+    return best
+
+
+def follow_rule(field: Field) -> Data:
+    """`follow` takes every match, so a locator that relies on the first must say so."""
+    groups = field.finder.sample.select(field.column.locator, spread(field.finder.rows.heads, 60))
+    is_ambiguous = any(len({one.attr("href") for one in group}) > 1 for group in groups)
+    if not is_ambiguous:
+        return field.locator
+    first = {"xpath": f"({_as_xpath(field.column.locator)})[1]"}
+    return chained({"column": field.rule["column"]}, first) if "column" in field.rule else first
+
+
+def _as_xpath(locator: Data) -> str:
+    if "css" not in locator:
+        path: str = locator["xpath"]
+    elif locator["css"][0] in "+>":
+        path = css_as_xpath(f"* {locator['css']}", "self::")
+    else:
+        path = css_as_xpath(locator["css"], "descendant::")
+    then = locator.get("then")
+    if then is None:
+        return path
+    rest = _as_xpath({"css": then} if isinstance(then, str) else then)
+    return f"({path}){'' if rest.startswith('/') else '/'}{rest}"

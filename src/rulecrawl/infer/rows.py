@@ -1,0 +1,360 @@
+"""Finds the elements that repeat as a page's records."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from itertools import islice, pairwise
+from statistics import fmean
+from typing import TypeVar
+
+from rulecrawl.document.markup import Element, Node
+from rulecrawl.infer import words
+from rulecrawl.infer.values import shape_of
+from rulecrawl.infer.words import HEADINGS, children, lasting_classes, lineage
+
+T = TypeVar("T")
+
+# How many siblings after its first element a row may take in.
+MAX_TAIL = 8
+_SEEDS = 60
+_COMPARED = 60
+_OPENING_TAG = re.compile(r'<([a-z][\w-]*)(?:[^>]*? class="([^"]*)")?')
+_EMPHASIS = frozenset({"b", "i", "em", "strong", "font", "br", "u", "sup", "sub", "mark", "code"})
+_NEVER_ROWS = words.UNSEEN | _EMPHASIS | {"html", "body", "br", "hr", "th", "col", "input", "meta"}
+
+
+def spread(items: Sequence[T], count: int) -> list[T]:
+    """At most `count` items, in runs from all over, so that no period is missed."""
+    if len(items) <= count:
+        return list(items)
+    run = count // 3
+    middle = (len(items) - run) // 2
+    return [*items[:run], *items[middle : middle + run], *items[-run:]]
+
+
+class Rows:
+    """`heads` are what `each` selects. A split row also owns the siblings after its head."""
+
+    def __init__(self, heads: list[Element], *, split: bool = False) -> None:
+        self.heads = heads
+        self.split = split
+        self.members = set(heads)
+
+    def parts(self, head: Element) -> list[Element]:
+        parts = [head]
+        for sibling in islice(_siblings_after(head), MAX_TAIL) if self.split else ():
+            if sibling in self.members:
+                return parts
+            parts.append(sibling)
+        # What follows the last row is its own only as far as other rows have the like.
+        return [head, *(part for part in parts[1 : self._reach + 1] if _kind(part) in self._kinds)]
+
+    def head_of(self, element: Element) -> Element | None:
+        line = list(lineage(element))
+        if head := next((one for one in line if one in self.members), None):
+            return head
+        for one in line if self.split else ():
+            before = (node for node in one.previous_siblings if isinstance(node, Element))
+            if head := next((s for s in islice(before, MAX_TAIL) if s in self.members), None):
+                return head
+        return None
+
+    @cached_property
+    def gaps(self) -> list[list[Element]]:
+        """What stands between neighbouring heads, for some of them."""
+        gaps = []
+        for head, following in pairwise(self.heads[:_COMPARED]):
+            after = list(islice(_siblings_after(head), MAX_TAIL + 1))
+            if following in after:
+                gaps.append(after[: after.index(following)])
+        return gaps
+
+    @cached_property
+    def _reach(self) -> int:
+        return max(map(len, self.gaps), default=1)
+
+    @cached_property
+    def _kinds(self) -> set[tuple[str, frozenset[str]]]:
+        return {_kind(part) for gap in self.gaps for part in gap}
+
+    @cached_property
+    def score(self) -> float:
+        """How much these look like what the page is there to show."""
+        rows = [self.parts(head) for head in spread(self.heads, 9)]
+        texts = [[text for part in parts for text in _texts(part)] for parts in rows]
+        counts = Counter(text for row in texts for text in set(row))
+        own = [[text for text in row if counts[text] < len(rows)] for row in texts]
+        length = fmean(min(sum(map(width, row)), 240) for row in own)
+        pieces = fmean(min(len(row), 5) for row in own)
+        head = self.heads[0]
+        score: float = len(self.heads) ** 0.8 * length**0.6 * pieces**0.7
+        score *= 0.35 if len(self.heads) == 2 else 1
+        score *= 1 - 0.9 * fmean(map(_share_in_a_list, rows)) ** 2
+        is_prose = head.tag in ("p", "pre") and not self.split and not words.classes(head)
+        score *= 0.2 if is_prose else 1
+        if head.tag in ("td", "dd") and fmean(len(children(parts[0])) for parts in rows) < 2:
+            score *= 0.1
+        if head.parent is not None and words.in_surroundings(head):
+            score *= 0.08
+        return score * (1.3 if head.closest("main, [role=main]") else 1)
+
+    @cached_property
+    def are_facts(self) -> bool:
+        """Whether these are the labelled values of one thing, and not a list of things."""
+        if len(self.heads) > 30:
+            return False
+        labels, values, colons = set(), [], 0
+        for head in self.heads:
+            label, *rest = [text for part in self.parts(head) for text in _texts(part)] or [""]
+            link = head.select_one("a[href]")
+            if link is not None and link.text.strip() == label:
+                return False
+            name, *value = re.split("[:：]", label, maxsplit=1)
+            if width(name) > 28 or len(rest) > 5:
+                return False
+            colons += bool(value)
+            labels.add(name)
+            values.append(" ".join(value + rest).strip())
+        if len(labels) < len(self.heads) or len({shape_of(label) for label in labels}) > 2:
+            return False
+        if colons * 2 > len(values):
+            return True
+        is_paired = all(len(self._cells(head)) in (2, 4) for head in self.heads)
+        shapes = Counter(map(shape_of, values))
+        is_brief = fmean(map(width, values)) < 28
+        return is_paired and is_brief and (len(shapes) > 2 or len(values) < 5)
+
+    def _cells(self, head: Element) -> list[Element]:
+        return self.parts(head) if self.split else children(head)
+
+
+def width(text: str) -> int:
+    """A Chinese character says about as much as two letters."""
+    return (len(text) + len(text.encode(errors="replace"))) // 2
+
+
+def find_lists(root: Node) -> list[Rows]:
+    """The page's lists, likeliest first."""
+    families: dict[tuple[Node | None, str], list[Element]] = {}
+    for element in root.select("body *"):
+        families.setdefault((element.parent, element.tag), []).append(element)
+    repeated = [f for (_, tag), f in families.items() if len(f) > 1 and tag not in _NEVER_ROWS]
+    repeated.sort(key=lambda family: -len(_parent(family[0]).text) * min(len(family), 6))
+    found: list[Rows] = []
+    seen: set[Element] = set()
+    tried: Counter[object] = Counter()
+    for family in repeated:
+        place = tuple(_kind(one) for one in islice(lineage(family[0]), 3))
+        if tried[place] > 3 or len(found) > _SEEDS or tried.total() > 4 * _SEEDS:
+            continue
+        tried[place] += 1
+        if family[0].closest("svg, select, template, noscript, pre code"):
+            continue
+        middle = len(family) // 2
+        for seed in [*family[middle : middle + 3], *family[:4]]:
+            if seed not in seen and _has_content(seed) and not words.is_advert(seed):
+                rows = fellows(seed)
+                seen |= rows.members
+                found += [rows] if len(rows.heads) > 1 else []
+    return sorted((rows for rows in found if rows.score), key=lambda rows: -rows.score)
+
+
+def lists_around(elements: Sequence[Element], excluded: Collection[Element] = ()) -> list[Rows]:
+    """The lists that have the first element in a row, likeliest first."""
+    found = []
+    for seed in islice(_possible_heads(elements[0]), 24):
+        rows = fellows(seed)
+        if rows.head_of(elements[0]) != seed or len(rows.heads) < 2:
+            continue
+        depth = sum(1 for _ in lineage(seed))
+        for other in elements[1:]:
+            if rows.head_of(other) is None and (twin := _twin(seed, other, depth)):
+                rows = _joined(rows, fellows(twin))
+        dropped = {one for one in excluded if one in rows.members}
+        found.append(Rows([h for h in rows.heads if h not in dropped], split=rows.split))
+    return sorted((rows for rows in found if rows.heads), key=lambda rows: -rows.score)
+
+
+def fellows(seed: Element) -> Rows:
+    """The elements that are of a kind with this one: its siblings, and those of like parents."""
+    is_alike = _Likeness(seed)
+    path = [seed]
+    holders = [_parent(seed)]
+    for ancestor in islice(lineage(holders[0]), 4):
+        if ancestor.tag in ("body", "html", "main"):
+            break
+        level = [one for one in children(_parent(ancestor)) if _is_twin(ancestor, one)]
+        for step in reversed(path[1:]):
+            level = [one for parent in level for one in children(parent) if _is_twin(step, one)]
+        holders = level if len(level) > len(holders) else holders
+        path.append(ancestor)
+    heads = [one for parent in holders for one in children(parent) if is_alike(one)]
+    rows = Rows(heads, split=True)
+    return rows if _is_split(rows) else Rows(heads)
+
+
+class _Likeness:
+    def __init__(self, seed: Element) -> None:
+        self._seed = seed
+        self._classes = lasting_classes(seed.attr("class"))
+        self._outline = _outline(seed)
+        self._cells = len(children(seed))
+        # In a long list, a class attribute that has always been a row's is taken on trust.
+        self._run: Counter[frozenset[str]] = Counter()
+
+    def __call__(self, other: Element) -> bool:
+        if other.tag != self._seed.tag:
+            return False
+        classes = lasting_classes(other.attr("class"))
+        if self._run[classes] > _COMPARED and len(children(other)) == self._cells:
+            return True
+        is_alike = other == self._seed or self._compare(other, classes)
+        self._run[classes] += 1 if is_alike else -_COMPARED
+        return is_alike
+
+    def _compare(self, other: Element, classes: frozenset[str]) -> bool:
+        if not _has_content(other) or words.is_advert(other) > words.is_advert(self._seed):
+            return False
+        outline = _outline(other)
+        if other.tag == "tr":
+            cells = len(children(other))
+            if ("td" in outline) != ("td" in self._outline) or (cells == 1) != (self._cells == 1):
+                return False
+            if not classes and not self._classes and cells != self._cells:
+                return _overlap(outline, self._outline) > 0.9 and abs(cells - self._cells) < 2
+        overlap = _overlap(outline, self._outline)
+        if classes & self._classes:
+            return overlap >= (0.25 if classes == self._classes else 0.4)
+        if not classes and not self._classes:
+            return overlap >= 0.55
+        is_item = other.tag in ("li", "tr") or len(outline) > 2
+        return is_item and overlap >= (0.75 if classes and self._classes else 0.6)
+
+
+def _overlap(one: set[str], other: set[str]) -> float:
+    if not one or not other:
+        return 1.0 if one == other else 0.3
+    shared = len(one & other)
+    return (shared / len(one | other) + shared / min(len(one), len(other))) / 2
+
+
+def _outline(element: Element) -> set[str]:
+    """The tags and classes inside an element."""
+    outline: set[str] = set()
+    for tag, names in set(_OPENING_TAG.findall(element.inner_html, 0, 4000)):
+        if tag not in _EMPHASIS:
+            outline.add(tag)
+        outline |= lasting_classes(names)
+    return outline
+
+
+def _is_twin(one: Element, other: Element) -> bool:
+    """Whether two containers play the same part, as the rows of a grid do."""
+    if one == other or one.tag != other.tag:
+        return one == other
+    if _kind(one) != _kind(other) or one.attr("width") != other.attr("width"):
+        return False
+    names = [re.sub(r"\d+", "", element.attr("id") or "") for element in (one, other)]
+    if names[0] != names[1] and one.tag != "section" and not words.classes(one):
+        return False
+    return words.is_surrounding(one) == words.is_surrounding(other)
+
+
+def _is_split(rows: Rows) -> bool:
+    filled = [gap for gap in rows.gaps if any(map(_has_content, gap))]
+    if not filled or len(filled) < 0.6 * len(rows.gaps):
+        return False
+    if rows.heads[0].tag == "dt" or rows.heads[0].tag in HEADINGS:
+        return True
+    # The head is what comes first, so the last row has a tail too, and nothing like it leads.
+    opening = {_kind(gap[0]) for gap in filled}
+    last = next(_siblings_after(rows.heads[-1]), None)
+    before = next((s for s in rows.heads[0].previous_siblings if isinstance(s, Element)), None)
+    if before is not None and _has_content(before) and _Likeness(filled[0][-1])(before):
+        return False
+    first = rows.heads[0].previous_siblings
+    is_led = any(isinstance(s, Element) and _kind(s) == _kind(filled[0][-1]) for s in first)
+    return last is not None and _kind(last) in opening and not (is_led and len(opening) > 1)
+
+
+def _share_in_a_list(parts: list[Element]) -> float:
+    """How much of a row is itself a list. A row of a grid, or a section, is nearly all one."""
+    total = sum(len(part.text) for part in parts)
+    families: dict[object, list[Element]] = {}
+    for part in parts:
+        for element in [part, *part.select("*")[:400]]:
+            families.setdefault((element.parent, _kind(element)), []).append(element)
+    largest = 0
+    for family in families.values():
+        first = family[0]
+        if len(family) < 2 or first.tag in _EMPHASIS:
+            continue
+        size = sum(len(one.text) for one in family)
+        if first.tag == "dt":
+            size = len(_parent(first).text) * (first.select_one("a") is not None)
+        if size > largest:
+            outline = _outline(first)
+            is_compound = len(outline) > 1 and _overlap(outline, _outline(family[-1])) > 0.6
+            is_linked = first.tag in ("li", "tr", "dt") and "a" in outline
+            largest = size if is_compound or is_linked else largest
+    return min(largest / (total or 1), 1.0)
+
+
+def _possible_heads(element: Element) -> Iterator[Element]:
+    for ancestor in lineage(element):
+        if ancestor.tag in ("body", "html"):
+            return
+        if ancestor.tag not in _NEVER_ROWS:
+            yield ancestor
+        before = (node for node in ancestor.previous_siblings if isinstance(node, Element))
+        kinds = set() if ancestor.tag == "tr" else {_kind(ancestor)}
+        for sibling in islice(before, 0 if ancestor.tag == "td" else MAX_TAIL):
+            if _kind(sibling) not in kinds and _recurs(sibling) and _has_content(sibling):
+                yield sibling
+            kinds.add(_kind(sibling))
+
+
+def _recurs(element: Element) -> bool:
+    near = [*islice(element.next_siblings, 24), *islice(element.previous_siblings, 24)]
+    return any(isinstance(one, Element) and _kind(one) == _kind(element) for one in near)
+
+
+def _twin(seed: Element, element: Element, depth: int) -> Element | None:
+    """The ancestor of an element that could be a row beside `seed`."""
+    line = list(lineage(element))
+    named = (one for one in line if one.tag == seed.tag and _kind(one)[1] & _kind(seed)[1])
+    level = line[-depth] if len(line) >= depth and line[-depth].tag == seed.tag else None
+    return next(named, level)
+
+
+def _joined(rows: Rows, more: Rows) -> Rows:
+    members = rows.members | more.members
+    *_, top = lineage(rows.heads[0])
+    heads = [one for one in top.select(words.tag_test(rows.heads[0])) if one in members]
+    return Rows(heads, split=rows.split)
+
+
+def _texts(element: Element) -> list[str]:
+    return [
+        text for text in islice(element.stripped_strings, 40) if len(text) > 1 or text.isalnum()
+    ]
+
+
+def _has_content(element: Element) -> bool:
+    if element.tag in words.UNSEEN:
+        return False
+    return bool(element.text.strip()) or element.select_one("img") is not None
+
+
+def _kind(element: Element) -> tuple[str, frozenset[str]]:
+    return element.tag, lasting_classes(element.attr("class"))
+
+
+def _parent(element: Element) -> Element:
+    parent = element.parent
+    return parent if isinstance(parent, Element) else element
+
+
+def _siblings_after(element: Element) -> Iterator[Element]:
+    return (node for node in element.next_siblings if isinstance(node, Element))

@@ -1,0 +1,126 @@
+"""A page to learn from, and what inference gives back."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from rulecrawl.document.document import Document, Format
+from rulecrawl.document.markup import Element
+from rulecrawl.job.spec import EachSpec
+from rulecrawl.job.templates import Names
+from rulecrawl.job.validation import validate
+from rulecrawl.model import urls
+from rulecrawl.model.errors import RulecrawlError
+from rulecrawl.model.mission import Mission
+from rulecrawl.model.outcome import Lease
+from rulecrawl.model.response import Response
+from rulecrawl.rules.compiling import Context, compile_selector
+from rulecrawl.rules.extraction import Extractor
+from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.selectors import Kind
+
+# A piece of a job, as it is written in the file.
+Data = dict[str, Any]
+Path = tuple[str | int, ...]
+# What a click lands on: an element, a path in JSON, or a sheet's column.
+Target = Element | Path | str
+Part = Literal["auto", "text", "link", "image"]
+
+
+class NothingFound(RulecrawlError):
+    """No rule gives what was asked for. The message says why."""
+
+
+class Proposal(NamedTuple):
+    kind: Literal["list", "detail"]
+    page: Data
+    rows: int
+    # The rule for the rows' detail links. It names no page type yet.
+    follow: Data | None = None
+
+
+class Pick(NamedTuple):
+    # None if the page is one row.
+    each: Any
+    name: str
+    rule: Any
+    type: str | None
+    matches: list[Target]
+
+
+class Sample:
+    """`mission` is the request that gave the response, as a job writes it."""
+
+    def __init__(
+        self,
+        response: Response,
+        document: Document | None = None,
+        mission: str | Data | None = None,
+    ) -> None:
+        self.response = response
+        self.document = document or Document(response.body, response.content_type)
+        self.mission: Data = mission if isinstance(mission, dict) else {"url": mission or self.url}
+        self.format: Format = self.document.sniff()
+        if self.format == "text" and self.url.partition("?")[0].lower().endswith((".csv", ".tsv")):
+            self.format = "csv"
+
+    @property
+    def url(self) -> str:
+        return self.response.url
+
+    @cached_property
+    def root(self) -> Any:
+        """A tree, parsed JSON, a list of sheets, or text. Clicks refer to this very object."""
+        match self.format:
+            case "html":
+                return self.document.html()
+            case "xml":
+                return self.document.xml()
+            case "json":
+                return self.document.json()
+            case "csv":
+                from rulecrawl.document.delimited import read_csv
+
+                return [read_csv(self.document.text, frozenset())]
+            case "excel":
+                from rulecrawl.document.workbooks import read_workbook
+
+                return read_workbook(self.document.body, frozenset(), None)
+            case _:
+                return self.document.text
+
+    @cached_property
+    def reading(self) -> Reading:
+        reading = Reading(Lease(0, Mission(self.url)), self.response, self.document)
+        reading.root = self.root
+        return reading
+
+    def rows(self, page: Data) -> list[Data]:
+        """What a crawl would read here with this page type."""
+        rules = {key: page[key] for key in ("each", "sheet") if page.get(key) is not None}
+        extractor = Extractor({"format": self.format, **rules, "fields": page.get("fields", {})})
+        page_type = extractor.page_type(self.document, None, self.url)
+        return extractor.rows(page_type, extractor.reading(self.response, self.document), None)
+
+    def select(self, selector: Any, rows: list[Any] | None = None) -> list[list[Any]]:
+        """A selector's matches in each of these elements, or else in the page."""
+        context = Context.of_page(self.format, Names())
+        if rows is not None:
+            context = replace(context, given=Kind.ELEMENT, at_page=False)
+        spec = selector if isinstance(selector, str) else validate(selector, EachSpec)
+        compiled = compile_selector(spec, context, "selector")
+        return compiled.items([self.root] if rows is None else rows, self.reading)
+
+    def select_rows(self, each: Any) -> list[Any]:
+        choices = each if isinstance(each, list) else [each]
+        return next(filter(None, (self.select(choice)[0] for choice in choices)), [])
+
+    def link(self, href: str | None) -> str | None:
+        """The page that a link leads to, if it leads to another."""
+        if not href or href.lstrip().startswith("#"):
+            return None
+        try:
+            base = self.reading.base or "http://page.invalid/"
+            return urls.resolve(href, base, self.reading.link_encoding)
+        except ValueError:
+            return None
