@@ -1,0 +1,77 @@
+"""The search and suggest commands."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from rulecrawl.cli.reading import crawl_folder
+from rulecrawl.cli.terminal import say
+from rulecrawl.job.job import mistakes_in
+from rulecrawl.job.reading import read_data
+from rulecrawl.job.spec import JobSpec
+from rulecrawl.job.validation import validate
+from rulecrawl.search.hits import Hit
+from rulecrawl.search.index import Index
+from rulecrawl.search.settings import check
+from rulecrawl.search.values import texts_of
+from rulecrawl.store.store import Store
+
+_WIDTH = 100
+
+
+def search(options: Namespace) -> int:
+    hits = _index(options).search(options.query, table=options.table, limit=options.limit)
+    if options.json:
+        _write_lines(
+            {"score": hit.score, "table": hit.table, "record": hit.record, "highlights": hit.html()}
+            for hit in hits
+        )
+    elif hits:
+        say("\n\n".join(map(_describe, hits)), sys.stdout)
+    else:
+        say("No record matches.")
+    return 0
+
+
+def suggest(options: Namespace) -> int:
+    found = _index(options).suggest(options.prefix, table=options.table, limit=options.limit)
+    if options.json:
+        _write_lines(suggestion._asdict() for suggestion in found)
+    elif found:
+        say("\n".join(_one_line(suggestion.text) for suggestion in found), sys.stdout)
+    return 0
+
+
+def _index(options: Namespace) -> Index:
+    folder = crawl_folder(options)
+    path = Path(options.job)
+    with mistakes_in(path):
+        spec = validate(read_data(path), JobSpec)
+        # Hooks may add tables and fields at any time.
+        if spec.search and not spec.handlers:
+            with Store.read(folder) as store:
+                check(spec.search, store.meta.columns)
+    return Index(folder, spec.search)
+
+
+def _write_lines(lines: Iterable[dict[str, Any]]) -> None:
+    sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(list(lines)))
+
+
+def _describe(hit: Hit) -> str:
+    lines = [f"{hit.table} (score {hit.score:.2f})"]
+    for name, value in hit.record.items():
+        if pieces := hit.highlights.get(name):
+            text = "".join(f"[{text}]" if is_match else text for text, is_match in pieces)
+            lines.append(f"  {name}: {_one_line(text)}")
+        elif text := _one_line(", ".join(texts_of(value))):
+            lines.append(f"  {name}: {text[:_WIDTH]}{'…' * (len(text) > _WIDTH)}")
+    return "\n".join(lines)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

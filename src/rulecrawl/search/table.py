@@ -1,0 +1,73 @@
+"""One table's index, open as it was at one change of the store."""
+
+from collections.abc import Iterator
+
+import tantivy
+from tantivy import Occur
+
+from rulecrawl.search.documents import LONGEST_START
+from rulecrawl.search.hits import Match
+from rulecrawl.search.matching import Matcher, combined
+from rulecrawl.search.query import Query
+from rulecrawl.search.settings import Layout
+from rulecrawl.search.suggestions import Prefix, Suggestion
+from rulecrawl.search.text import fold_all, has_unspaced, placed_terms
+from rulecrawl.search.upkeep import Indexes, State
+from rulecrawl.store.records import Records
+
+
+class TableIndex:
+    def __init__(self, name: str, layout: Layout, indexes: Indexes, state: State) -> None:
+        self.name = name
+        self.layout = layout
+        self.change = state.change
+        self._has_leftovers = state.has_leftovers
+        self._matcher = Matcher(indexes.records, layout)
+        self._records = indexes.records.searcher()
+        self._values = indexes.values.searcher()
+        self._value_schema = indexes.values.schema
+
+    def matches(self, query: Query, count: int, records: Records) -> Iterator[Match]:
+        """The best first. Each record is read only when it is reached."""
+        for score, address in _best(self._records, self._matcher.query(query), count):
+            key = self._records.doc(address)["id"][0].decode()
+            if (record := records.get(self.name, key)) is not None:
+                yield Match(score, self.name, key, record, self.layout)
+
+    def completions(self, field: str, prefix: Prefix, limit: int) -> Iterator[Suggestion]:
+        """The shortest values of a field that hold the prefix."""
+        number, weight = self.layout.columns.index(field), self.layout.suggest[field]
+        terms = {
+            term if has_unspaced(unit) else term[:LONGEST_START]
+            for unit in prefix.units
+            for _, term in placed_terms([unit])
+        }
+        schema = self._value_schema
+        queries = [tantivy.Query.term_query(schema, f"s{number}", term, "freq") for term in terms]
+        seen = set()
+        for _, address in _best(self._values, combined(Occur.Must, queries), 2 * limit):
+            text = self._values.doc(address)["text"][0].decode()
+            if text not in seen and prefix.is_in(text) and self._is_in_use(number, text):
+                seen.add(text)
+                yield Suggestion(text, weight)
+                if len(seen) == limit:
+                    return
+
+    def _is_in_use(self, number: int, text: str) -> bool:
+        if not self._has_leftovers:
+            return True
+        query = self._matcher.exact(number, fold_all([text])[0])
+        return bool(self._records.search(query, 1, count=False).hits)
+
+
+def _best(
+    searcher: tantivy.Searcher, query: tantivy.Query, count: int
+) -> Iterator[tuple[float, tantivy.DocAddress]]:
+    """Every match, asked for in ever larger pages."""
+    offset = 0
+    while count := min(count, searcher.num_docs - offset):
+        hits = searcher.search(query, count, count=False, offset=offset).hits
+        yield from hits
+        if len(hits) < count:
+            return
+        offset, count = offset + count, count * 8

@@ -1,0 +1,30 @@
+"""What search sees in a field's value: texts, and numbers among them."""
+
+import re
+from hashlib import blake2b
+from typing import Any
+
+_LONGEST_EXACT = 100
+# tantivy takes no space in the ends of a range. This sorts where a space does.
+SPACE = "\x03"
+# Short enough that every match is a finite float.
+is_number = re.compile(r"[-+]?(?:[0-9]{1,99}(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]{1,2})?").fullmatch
+
+
+def texts_of(value: Any) -> list[str]:
+    """A list or a sub-row gives everything in it."""
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, list | dict):
+        items = value.values() if isinstance(value, dict) else value
+        return [text for item in items for text in texts_of(item)]
+    if isinstance(value, bool):
+        return ["true" if value else "false"]
+    return [] if value is None else [repr(value).removesuffix(".0")]
+
+
+def exact_term(folded: str) -> str:
+    """A long value keeps its start, so that it still sorts."""
+    if len(folded) > _LONGEST_EXACT:
+        folded = folded[:30] + blake2b(folded.encode(), digest_size=12).hexdigest()
+    return folded.replace(" ", SPACE)
