@@ -79,9 +79,17 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--repeat",
         type=int,
         choices=range(1, 100),
-        default=5,
+        default=3,
         metavar="N",
-        help="runs to take the least CPU time of (default: 5)",
+        help="runs to take the least CPU time of (default: 3)",
+    )
+    parser.add_argument(
+        "--percent",
+        type=int,
+        choices=range(1, 101),
+        default=100,
+        metavar="N",
+        help="the share of the usual rows, for a quick trial (default: 100)",
     )
     parser.add_argument(
         "--workload", choices=WORKLOADS, action="extend", nargs="+", help="default: all"
@@ -94,7 +102,7 @@ def run(options: argparse.Namespace) -> None:
     growth = []
     for name in options.workload or WORKLOADS:
         workload = WORKLOADS[name]
-        contestants, rows = workload.contestants, workload.rows
+        contestants, rows = workload.contestants, workload.rows * options.percent // 100
         seconds = _race(workload, contestants, rows, options.repeat)
         print_table(
             f"{workload.title}: {rows:,} rows",
@@ -109,14 +117,16 @@ def run(options: argparse.Namespace) -> None:
                 for who, own in zip(contestants, seconds, strict=True)
             ],
         )
-        growth.append(_growth(workload, options.repeat))
+        growth.append(
+            _growth(workload, workload.most_rows * options.percent // 100, options.repeat)
+        )
     header = ["Document", "Rows", "CPU ms", "Against a tenth", "The same for the bare loop"]
     print_table("Ten times the rows", header, growth)
 
 
-def _growth(workload: Workload, repeat: int) -> list[str]:
+def _growth(workload: Workload, rows: int, repeat: int) -> list[str]:
     """The bare loop shows how much of it comes from outgrowing the processor's caches."""
-    pair, rows = workload.contestants[:2], workload.most_rows
+    pair = workload.contestants[:2]
     small, large = (_race(workload, pair, count, repeat) for count in (rows // 10, rows))
     ratios = [f"{whole / tenth:.1f}x" for whole, tenth in zip(large, small, strict=True)]
     return [workload.title, f"{rows:,}", _ms(large[0]), *ratios]

@@ -40,6 +40,8 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" f
         ("a.yaml", "a:\n\tb: 1", "line 2.*not tabs"),
         ("a.yaml", 'a: "\\d+"', "single quotes"),
         ("a.yaml", "a:\xa01\nb: 2", "plain punctuation and spaces"),
+        ("a.yaml", "```yaml\na: 1\n```", "Remove the ``` lines"),
+        ("a.json", "```json\n{}\n```", "Remove the ``` lines"),
         ("a.json", "", "the file is empty"),
         ("a.yaml", "a: *", "quote values"),
         ("a.yaml", "a: &a [*a]", "unknown alias"),

@@ -1,6 +1,6 @@
 """A fetched page, as Python handlers see it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple, NoReturn
 
@@ -13,9 +13,11 @@ from rulecrawl.model.reasons import Fail, Retry, Skip
 from rulecrawl.model.response import Response
 from rulecrawl.rules.compiling import Context, compile_selector
 from rulecrawl.rules.crossing import to_markup, unix_lines
-from rulecrawl.rules.queries import Attribute, Css
 from rulecrawl.rules.reading import Reading
-from rulecrawl.rules.selectors import Itself, Kind, Selector, Then, plain
+from rulecrawl.rules.selectors import Itself, Kind, Selector, plain
+
+# Few enough that a selector which only one element is asked for wastes little.
+_BLOCK = 32
 
 
 class Row(NamedTuple):
@@ -34,36 +36,10 @@ def _compiled(kind: str, source: str, attr: str | None, form: Format, at_page: b
     return compile_selector(SelectorSpec(**query, attr=attr), context, "")
 
 
-@lru_cache(maxsize=1024)
-def _lookup(
-    kind: str, source: str, attr: str | None, many: bool, form: Format, at_page: bool
-) -> Callable[[Any, Reading], Any]:
-    """Rules read a column at once, but a handler asks value by value, so each call counts."""
-    selector = _compiled(kind, source, attr, form, at_page)
-    gives = selector.gives
-
-    def general(node: Any, page: Reading) -> Any:
-        if many:
-            return plain(selector.items([node], page)[0], gives)
-        return plain(selector.first([node], page), gives)[0]
-
-    match selector:
-        case Css(adapted=css) if not many:
-            return lambda node, _: (found := node.select_one(css)) and text(found)
-        case Then(before=Css(adapted=css), after=Attribute(source=name)) if many:
-            return lambda node, _: [
-                value.strip()
-                for found in node.select(css)
-                if (value := found.attr(name)) is not None
-            ]
-        case Then(before=Css(adapted=css), after=Attribute(source=name)):
-
-            def attribute(node: Node, page: Reading) -> Any:
-                value = (found := node.select_one(css)) and found.attr(name)
-                return value.strip() if value else found and general(node, page)
-
-            return attribute
-    return general
+def _values(selector: Selector, nodes: list[Any], page: Reading, many: bool) -> list[Any]:
+    if many:
+        return [plain(matches, selector.gives) for matches in selector.items(nodes, page)]
+    return plain(selector.first(nodes, page), selector.gives)
 
 
 class _Headers(Mapping[str, str]):
@@ -85,56 +61,96 @@ class _Headers(Mapping[str, str]):
         return len(dict(self._response.headers))
 
 
-class Part:
-    """An element. A selector gives its first value, or with `many` a list."""
+class _Block(dict[tuple[str, str, str | None], list[Any]]):
+    """Neighbouring elements, with the column of values for each selector asked of one of them.
 
-    __slots__ = ("_form", "_node", "_reading")
-    _at_page = False
+    A handler asks row by row, but a column at a time, as rules read, is much quicker.
+    """
 
-    def __init__(self, reading: Reading, node: Node | None = None, form: Format = "html") -> None:
-        self._reading = reading
-        self._node = node
-        self._form = form
+    __slots__ = ("nodes", "reading")
 
-    def css(self, selector: str, *, attr: str | None = None, many: bool = False) -> Any:
-        node = self._node or self._parse()
-        return _lookup("css", selector, attr, many, self._form, self._at_page)(node, self._reading)
+    def __init__(self, reading: Reading, nodes: list[Any]) -> None:
+        self.reading = reading
+        self.nodes = nodes
 
-    def xpath(self, selector: str, *, attr: str | None = None, many: bool = False) -> Any:
-        node = self._node or self._parse()
-        lookup = _lookup("xpath", selector, attr, many, self._form, self._at_page)
-        return lookup(node, self._reading)
+    def __missing__(self, query: tuple[str, str, str | None]) -> list[Any]:
+        selector = _compiled(*query, _markup_format(self.reading), False)
+        self[query] = column = _values(selector, self.nodes, self.reading, many=False)
+        return column
 
-    def regex(self, pattern: str, *, many: bool = False) -> Any:
-        return _lookup("regex", pattern, None, many, self._form, False)(self._node, self._reading)
+
+def _markup_format(page: Reading) -> Format:
+    return "html" if is_html(page.root) else "xml"
+
+
+class _Selectable:
+    __slots__ = ("_reading",)
+    _reading: Reading
 
     def each(self, css: str | None = None, *, xpath: str | None = None) -> list["Part"]:
         """The matching elements, to select within."""
-        node, reading = self._node or self._parse(), self._reading
-        kind = "css" if css else "xpath"
-        selector = _compiled(kind, css or xpath or "", None, self._form, self._at_page)
-        matches = selector.all([node], reading)[0]
+        page = self._reading
+        selector, node = self._prepare("css" if css else "xpath", css or xpath or "", None)
+        nodes = selector.all([node], page)[0]
         if selector.gives is not Kind.ELEMENT:
-            matches = [to_markup(match, reading) for match in matches]
-        return [Part(reading, match, self._form) for match in matches if match is not None]
+            nodes = [found for match in nodes if (found := to_markup(match, page))]
+        blocks = [_Block(page, nodes[at : at + _BLOCK]) for at in range(0, len(nodes), _BLOCK)]
+        return [Part(block, index) for block in blocks for index in range(len(block.nodes))]
+
+    def _select(self, kind: str, source: str, attr: str | None, many: bool) -> Any:
+        selector, node = self._prepare(kind, source, attr)
+        return _values(selector, [node], self._reading, many)[0]
+
+    def _prepare(self, kind: str, source: str, attr: str | None) -> tuple[Selector, Node]:
+        raise NotImplementedError
+
+
+class Part(_Selectable):
+    """An element. A selector gives its first value, or with `many` a list."""
+
+    __slots__ = ("_block", "_index")
+
+    def __init__(self, block: _Block, index: int) -> None:
+        self._reading = block.reading
+        self._block = block
+        self._index = index
+
+    def css(self, selector: str, *, attr: str | None = None, many: bool = False) -> Any:
+        if many:
+            return self._select("css", selector, attr, many)
+        return self._block["css", selector, attr][self._index]
+
+    def xpath(self, selector: str, *, attr: str | None = None, many: bool = False) -> Any:
+        if many:
+            return self._select("xpath", selector, attr, many)
+        return self._block["xpath", selector, attr][self._index]
+
+    def regex(self, pattern: str, *, many: bool = False) -> Any:
+        return self._select("regex", pattern, None, many)
 
     @property
     def text(self) -> str:
         """The text that a reader sees."""
-        return text(self._node or self._parse())
+        return text(self._block.nodes[self._index])
 
-    def _parse(self) -> Node:
-        reading, media_type = self._reading, self._reading.document.media_type
-        is_xml = media_type.endswith("xml") and "xhtml" not in media_type
-        if not isinstance(reading.root, Node):
-            reading.root = reading.document.xml() if is_xml else reading.document.html()
-        self._node, self._form = reading.root, "html" if is_html(reading.root) else "xml"
-        return reading.root
+    def _prepare(self, kind: str, source: str, attr: str | None) -> tuple[Selector, Node]:
+        form = _markup_format(self._reading)
+        return _compiled(kind, source, attr, form, False), self._block.nodes[self._index]
 
 
-class Page(Part):
+class Page(_Selectable):
+    """A selector gives its first value, or with `many` a list."""
+
     __slots__ = ()
-    _at_page = True
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+
+    def css(self, selector: str, *, attr: str | None = None, many: bool = False) -> Any:
+        return self._select("css", selector, attr, many)
+
+    def xpath(self, selector: str, *, attr: str | None = None, many: bool = False) -> Any:
+        return self._select("xpath", selector, attr, many)
 
     @property
     def text(self) -> str:
@@ -184,16 +200,18 @@ class Page(Part):
 
     def json(self, path: str = ".", *, many: bool = False) -> Any:
         """The parsed body, or what a dotted path or JSONPath finds in it."""
-        lookup = _lookup("json", path, None, many, "json", True)
-        return lookup(self._reading.document.json(), self._reading)
+        selector = _compiled("json", path, None, "json", True)
+        return _values(selector, [self._reading.document.json()], self._reading, many)[0]
 
     def regex(self, pattern: str, *, many: bool = False) -> Any:
-        lookup = _lookup("regex", pattern, None, many, "text", True)
-        return lookup(unix_lines(self.text), self._reading)
+        selector = _compiled("regex", pattern, None, "text", True)
+        return _values(selector, [unix_lines(self.text)], self._reading, many)[0]
 
     def follow(self, href: str | None, **options: Any) -> Mission | None:
         """A mission for a link on this page. `options` are those of Mission."""
-        return None if href is None else Mission(href, **options)
+        if href is None:
+            return None
+        return Mission(href, **options) if options else Mission(href)
 
     def download(self, href: str | None) -> str | None:
         """Ask for a file. Put the result in a row, where it will read as the file's path."""
@@ -207,3 +225,10 @@ class Page(Part):
 
     def fail(self, why: str = "") -> NoReturn:
         raise Fail(why or f"status {self.status}")
+
+    def _prepare(self, kind: str, source: str, attr: str | None) -> tuple[Selector, Node]:
+        page, document = self._reading, self._reading.document
+        if not isinstance(page.root, Node):
+            is_xml = document.media_type.endswith("xml") and "xhtml" not in document.media_type
+            page.root = document.xml() if is_xml else document.html()
+        return _compiled(kind, source, attr, _markup_format(page), True), page.root

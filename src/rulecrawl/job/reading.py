@@ -18,6 +18,7 @@ _CONSTANTS |= {"FALSE": False}
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _INT = re.compile(r"-?(?:0|[1-9][0-9]{0,99})").fullmatch
 _FLOAT = re.compile(r"-?(?:0|[1-9][0-9]*)?\.[0-9]+(?:[eE][-+]?[0-9]+)?").fullmatch
+_FENCE = "Remove the ``` lines, which are Markdown."
 
 
 def read_data(path: Path) -> Any:
@@ -47,8 +48,10 @@ def _read_json(source: bytes) -> Any:
     try:
         return json.loads(source, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
-        problem = f"{error.msg}. JSON allows no comments, and no comma before a closing bracket."
-        raise JobError(f"line {error.lineno}, column {error.colno}", problem) from None
+        hint = "JSON allows no comments, and no comma before a closing bracket."
+        hint = _FENCE if error.doc.startswith("```", error.pos) else hint
+        place = f"line {error.lineno}, column {error.colno}"
+        raise JobError(place, f"{error.msg}. {hint}") from None
     except UnicodeError:
         raise JobError("", "not UTF-8 text. Save it as UTF-8.") from None
     except ValueError:
@@ -78,6 +81,8 @@ def _read_yaml(source: bytes) -> Any:
 
 
 def _yaml_hint(line: str) -> str:
+    if "```" in line:
+        return _FENCE
     if "\t" in line:
         return "Indent with spaces, not tabs."
     if re.search("[：，\u3000\xa0“”]", line):

@@ -186,6 +186,9 @@ def _check_format(kind: str, context: Context, place: str) -> None:
     if kind == "column" and context.given not in (Kind.LINE, Kind.TABLE_LINE):
         hint = 'Set "format: csv" or "format: excel", or use "each: {table: SELECTOR}".'
         raise JobError(place, f"there are no columns here. {hint}")
+    if kind == "json" and context.given in (Kind.LINE, Kind.TABLE_LINE):
+        hint = "For JSON in a cell, write {column: NAME, then: {json: ...}}."
+        raise JobError(place, f"json cannot read a whole line. {hint}")
     formats = {
         "css": ("html", "xml"),
         "xpath": ("html", "xml"),

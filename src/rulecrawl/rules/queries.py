@@ -29,14 +29,14 @@ class Css(Selector):
         self.in_row = in_row
         # Without the row's anchor, which a message would otherwise quote.
         markup.check_css(css.adapt(source, in_row=False))
-        self.adapted = css.adapt(source, in_row=in_row)
+        self._css = css.adapt(source, in_row=in_row)
 
     def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
-        selector = self.adapted
+        selector = self._css
         return [node.select(selector) for node in nodes]
 
     def first(self, nodes: list[Any], page: Reading) -> list[Any]:
-        selector = self.adapted
+        selector = self._css
         return [node.select_one(selector) for node in nodes]
 
 
