@@ -71,8 +71,8 @@ def test_a_workbook_keeps_text_as_text(shop, tmp_path):
     values = [*texts, 123456789012345678, -5, 0.5, True, ["a"]]
     items = [{"v": value, "day": "2027-01-02"} for value in values]
     shop.crawl(items, None, {"day": "date"}).export(tmp_path / "out.xlsx")
-    book = load_workbook(tmp_path / "out.xlsx", load_merged_cells=False)
-    rows = book.get_sheet_by_name("items").to_python()
+    book = load_workbook(tmp_path / "out.xlsx")
+    rows = book.get_sheet_by_name("items", load_merged_cells=False).to_python()
     assert [row[0] for row in rows] == ["v", *texts, "123456789012345678", -5, 0.5, True, '["a"]']
     assert rows[1][1] == date(2027, 1, 2)
     sheet = openpyxl.load_workbook(tmp_path / "out.xlsx")["items"]
