@@ -158,3 +158,53 @@ def test_real_sitemap_shapes(suites):
         "sitemap.txt.gz": 5,
         "xmlSitemap.gz": 5,
     }
+
+
+def test_a_list_may_hold_ranges(tmp_path):
+    start = {"url": URL, "for": {"id": ["1..3", 9, "08..09"]}}
+    assert urls_of(tmp_path, start) == ["1", "2", "3", "9", "08", "09"]
+
+
+def test_a_cover_sheet_is_passed_over(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "ids.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, ["Exported today", "by the office"])
+        book.add_worksheet().write_column(0, 0, ["id", 7, 8])
+    assert urls_of(tmp_path, {"url": URL, "for": "ids.xlsx"}) == ["7", "8"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("id\n", "no lines below its header"), ("7\n8\n", "first line must name the columns")],
+)
+def test_a_list_that_gives_nothing_is_refused(tmp_path, content, message):
+    (tmp_path / "ids.csv").write_text(content)
+    with pytest.raises(JobError, match=message):
+        urls_of(tmp_path, {"url": URL, "for": "ids.csv"})
+
+
+def test_a_bad_first_line_is_skipped_like_any_other(serve, crawl, project):
+    site = serve({"/": page("home")})
+    (project.folder / "urls.txt").write_text(f"url\nunknown\n{site.url}/\n")
+    result = crawl({"url": "{url}", "for": "urls.txt"})
+    assert (result.titles, result.causes) == (["home"], {"bad_url": 1})
+
+
+@pytest.mark.parametrize(
+    ("start", "message"),
+    [
+        ({"url": URL, "for": "1..5"}, r"for: \{id: 1..5\}"),
+        ({"url": URL, "for": {"id": "ids.csv"}}, "for: ids.csv"),
+        ({"url": "http://h/{{id}}", "for": {"id": [1]}}, r'Write "\{id\}"'),
+        ({"url": URL, "json": {"id": {"id": None}}, "for": {"id": [1]}}, "in quotes"),
+        ({"url": URL + "?a=${id}", "for": {"id": [1]}}, r"write \{id\}, or \$\$\{id\}"),
+        ({"sitemap": "http://h/", "form": "form"}, "a sitemap has no"),
+    ],
+)
+def test_slips_in_a_start_are_named(tmp_path, start, message):
+    with pytest.raises(JobError, match=message):
+        urls_of(tmp_path, start)
+
+
+def test_a_json_feed():
+    feed = b'{"items": [{"id": "1", "url": "http://h/a"}, {"id": "2"}, 3]}'
+    assert list(entries(Document(feed))) == [("http://h/a", False)]

@@ -319,3 +319,31 @@ def test_kills_during_pagination_change_nothing(serve, project, ahead):
 def test_mistakes_are_refused(crawl, start, paginate, message):
     with pytest.raises(JobError, match=f"pages.api.paginate: .*{message}"):
         crawl({"url": "http://127.0.0.1/", **start}, api(paginate))
+
+
+def test_a_postback_whose_argument_holds_the_page_number(serve, crawl):
+    def grid(request):
+        number = request.form.get("__EVENTARGUMENT", "Page$1").removeprefix("Page$")
+        return html(numbered(number), '<form method="post"><input name="__VIEWSTATE"></form>')
+
+    site = serve({"/": grid})
+    paginate = {"form": "form", "number": "page", "data": {"__EVENTARGUMENT": "Page$${page}"}}
+    assert numbers(crawl(site.url, listing(paginate))) == ITEMS
+    assert site.requests[2].form == {"__VIEWSTATE": "", "__EVENTARGUMENT": "Page$3"}
+
+
+@pytest.mark.parametrize(
+    ("start", "paginate", "message"),
+    [
+        ({}, {"offset": "offset", "step": "limit"}, "no step forward"),
+        ({}, {"next": "next", "in": "json"}, '"in" needs'),
+        ({}, {"number": "p", "in": "json"}, 'has no "json"'),
+        ({"data": {"a": 1}}, {"number": "p", "in": "json"}, 'has no "json"'),
+        ({"json": {"a": 1}}, {"number": "p", "in": "data"}, 'has no "data"'),
+    ],
+)
+def test_paging_that_could_not_advance_is_refused(serve, crawl, start, paginate, message):
+    site = serve({})
+    with pytest.raises(JobError, match=message):
+        crawl({"url": f"{site.url}/?limit=-1", **start}, api(paginate))
+    assert not site.log

@@ -54,7 +54,7 @@ class MissionTemplate:
             raise JobError(f"{place}.method", unknown("method", self._method, METHODS))
         used = dict.fromkeys(name for each in self._templates for name in each.names)
         self.names = [name for name in used if name not in self._first_values]
-        self._paged_name = next((name for name in used if name in paged), None)
+        self.paged_name = next((name for name in used if name in paged), None)
         self._references = any(template.references for template in self._templates)
         if self.url and names.secrets:
             names.secrets.in_urls.update(self.url.references)
@@ -73,7 +73,7 @@ class MissionTemplate:
             return self.build(url, values, encoding)
 
         mission = filled(values)
-        if name := self._paged_name:
+        if name := self.paged_name:
             value = values.get(name, self._first_values.get(name))
             mission.paging = Paging(name=name, value=value, template=filled({**values, name: SLOT}))
         return mission
@@ -133,12 +133,21 @@ class MissionTemplate:
             template = self._template(source, place)
             return lambda values: template.value(values, references=self._references)
         if isinstance(source, dict):
+            self._check_quoted(source, place)
             entries = {key: self._structure(item, f"{place}.{key}") for key, item in source.items()}
             return lambda values: {key: fill(values) for key, fill in entries.items()}
         if isinstance(source, list):
             items = [self._structure(item, f"{place}.{at}") for at, item in enumerate(source)]
             return lambda values: [fill(values) for fill in items]
         return lambda _: source
+
+    def _check_quoted(self, source: dict[str, Any], place: str) -> None:
+        """Without quotes, YAML reads `{id}` as a map from id to null."""
+        if list(source.values()) != [None] or place.endswith((".data", ".json")):
+            return
+        [name] = source
+        if self._names.knows(name) and name not in self._first_values:
+            raise JobError(place, f'put the template in quotes: "{{{name}}}"')
 
 
 def _check_form(spec: RequestSpec | FollowSpec, place: str) -> None:

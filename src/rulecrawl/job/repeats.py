@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from hashlib import file_digest
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -44,37 +44,63 @@ class Ranges:
 
 def _source(values: Any, place: str) -> Callable[[], Iterable[Any]]:
     if isinstance(values, list) and values:
-        return lambda: values
-    match = _RANGE.fullmatch(values) if isinstance(values, str) else None
+        return lambda: chain.from_iterable(map(_expanded, values))
+    if not (isinstance(values, str) and _RANGE.fullmatch(values)):
+        advice = 'For a file\'s column, write "for: ids.csv".'
+        raise JobError(place, f"expected a range such as 1..500, or a list of values. {advice}")
+    return lambda: _expanded(values)
+
+
+def _expanded(value: Any) -> Iterable[Any]:
+    """The numbers of a range, or else the value itself."""
+    match = _RANGE.fullmatch(value) if isinstance(value, str) else None
     if match is None:
-        raise JobError(place, "expected a range such as 1..500, or a list of values")
+        return [value]
     first, last = int(match[1]), int(match[2])
     numbers = range(first, last + 1) if first <= last else range(first, last - 1, -1)
     if padded := [end for end in match.groups() if len(end) > 1 and end[0] == "0"]:
-        return lambda: (f"{number:0{len(padded[0])}}" for number in numbers)
-    return lambda: numbers
+        return (f"{number:0{len(padded[0])}}" for number in numbers)
+    return numbers
 
 
 class Listing:
     """The lines of a CSV file or a workbook. Of the `wanted` names, it gives those it has."""
 
-    def __init__(self, path: Path, wanted: Collection[str], place: str) -> None:
+    def __init__(
+        self, path: Path, wanted: Collection[str], needed: Collection[str], place: str
+    ) -> None:
         from rulecrawl.document.sheets import column_key
 
+        if _RANGE.fullmatch(path.name):
+            raise JobError(place, f'name the values, as in "for: {{id: {path.name}}}"')
         self._path = path
         self._place = place
         self._keys = {name: column_key(name) for name in wanted}
-        first = next(self._sheets(), None)
-        if first is None:
-            raise JobError(place, f"{path} is empty")
-        self.columns = first.columns
-        self.names = [name for name, key in self._keys.items() if first.position(key) is not None]
+        self.names = self._names_in(self._first_table(needed))
         with path.open("rb") as file:
             self.digest = file_digest(file, "sha256").hexdigest()
 
-    def check_has(self, name: str) -> None:
-        if name not in self.names:
-            raise JobError(self._place, f"{self._path}: {unknown('column', name, self.columns)}")
+    def _names_in(self, sheet: "Sheet") -> list[str]:
+        return [name for name, key in self._keys.items() if sheet.position(key) is not None]
+
+    def _first_table(self, needed: Collection[str]) -> "Sheet":
+        """A cover sheet or a blank one may come before it."""
+        problem, most = " is empty", -1
+        for sheet in self._sheets():
+            names = self._names_in(sheet)
+            lacking = [name for name in needed if name not in names]
+            if not lacking and sheet.rows and (names or not self._keys):
+                return sheet
+            if len(names) <= most:
+                continue
+            most = len(names)
+            if lacking or not names:
+                name = (lacking or list(self._keys) or ["name"])[0]
+                advice = "Its first line must name the columns."
+                problem = f": {unknown('column', name, sheet.columns)} {advice}"
+            else:
+                problem = " has no lines below its header"
+        raise JobError(self._place, f"{self._path}{problem}")
 
     def __iter__(self) -> Iterator[Values]:
         from rulecrawl.document.sheets import cell_value

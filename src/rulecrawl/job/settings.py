@@ -83,7 +83,7 @@ def _size(size: int | str) -> int:
     if isinstance(size, int):
         return size
     match = _SIZE.fullmatch(size.strip())
-    if match is None:
+    if match is None or not float(match[1]):
         raise JobError("fetch.max_size", f'"{size}" is no size. Write bytes, or such as 64 MiB.')
     power = " KMG".index((match[2] or " ").upper())
     return int(float(match[1]) * (1024 if match[3] else 1000) ** power)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -18,6 +19,9 @@ from rulecrawl.model.reasons import Reason
 if TYPE_CHECKING:
     from rulecrawl.job.job import Job
 
+# A bad line in a list is skipped and counted. If this many are all bad, it is the job that is.
+_TRIED = 100
+
 
 class Start:
     def __init__(self, written: str | StartSpec, job: "Job", place: str) -> None:
@@ -26,6 +30,8 @@ class Start:
         self._job = job
         if (spec.url is None) == (spec.sitemap is None):
             raise JobError(place, 'give one of "url" and "sitemap"')
+        if spec.sitemap is not None and spec.form is not None:
+            raise JobError(place, 'a sitemap has no "form"')
         self.page = spec.page or next(iter(job.pages), None)
         of_mission = names_in(replace(spec, for_=None))
         of_page = job.names_used_by(self.page)
@@ -35,10 +41,7 @@ class Start:
         self.passed_on = [name for name in names if name in of_page]
         request = replace(spec, url=spec.sitemap) if spec.url is None else spec
         self._template = job.mission_template(request, job.names.with_row(names), place)
-        self.first = next(self.missions(), None)
-        if isinstance(self.first, Refusal) and self.first.reason is not Reason.NO_VALUE:
-            shown = re.sub("//[^/]*@", "//", self.first.url)
-            raise JobError(place, f'"{shown}" is no valid http:// or https:// URL')
+        self.first = self._first_mission()
 
     def fingerprint(self) -> Any:
         return self.spec, self._repeats and self._repeats.digest
@@ -67,6 +70,18 @@ class Start:
             mission.carry = {name: values[name] for name in self.passed_on}
         return mission
 
+    def _first_mission(self) -> Mission | None:
+        bad_url = None
+        for mission in islice(self.missions(), _TRIED):
+            if isinstance(mission, Mission):
+                return mission
+            if mission.reason is not Reason.NO_VALUE:
+                bad_url = bad_url or mission.url
+        if bad_url:
+            shown = re.sub("//[^/]*@", "//", bad_url)
+            raise JobError(self.place, f'"{shown}" is no valid http:// or https:// URL')
+        return None
+
     def _read_repeats(self, of_mission: set[str], of_page: set[str]) -> Ranges | Listing | None:
         spec, place = self.spec.for_, f"{self.place}.for"
         if spec is None:
@@ -75,10 +90,11 @@ class Start:
         if isinstance(spec, dict):
             repeats = Ranges(spec, place)
         else:
-            repeats = Listing(self._job.home / spec, sorted(of_mission | of_page), place)
-            for name in sorted(of_mission):
-                if not self._job.names.knows(name) and name not in self._job.paged:
-                    repeats.check_has(name)
+            job = self._job
+            needed = [n for n in sorted(of_mission) if not (job.names.knows(n) or n in job.paged)]
+            repeats = Listing(job.home / spec, sorted(of_mission | of_page), needed, place)
         if of_mission.isdisjoint(repeats.names):
-            raise JobError(place, "the mission uses none of these values. Write {name} in it.")
+            name = next(iter(repeats.names), "name")
+            advice = f'Write "{{{name}}}" in it, just so and inside quotes.'
+            raise JobError(place, f"the mission uses none of these values. {advice}")
         return repeats

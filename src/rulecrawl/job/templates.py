@@ -11,7 +11,10 @@ from rulecrawl.job.secrets import LOGIN_PREFIX, REFERENCE, Secrets, literal, map
 from rulecrawl.model import urls
 from rulecrawl.model.errors import JobError, unknown
 
-_SYNTAX = re.compile(rf"{REFERENCE.pattern}|\{{\{{|\}}\}}|\{{([^{{}}\"':,]+)\}}|[{{}}]")
+# `$${page}` is a dollar sign and then a name, as in ASP.NET's `Page$2`.
+_SYNTAX = re.compile(
+    rf"{REFERENCE.pattern}|\$\$(?=\{{\w+\}})|\{{\{{|\}}\}}|\{{([^{{}}\"':,]+)\}}|[{{}}]"
+)
 _HOST_PART = re.compile(r"[\w.:\[\]-]+").fullmatch
 
 # Called with a value's text and all that stands before it.
@@ -146,6 +149,9 @@ def _parse(source: str, names: Names, place: str) -> Iterator[str | Name | Refer
 def _reference(match: re.Match[str], names: Names, place: str) -> str | Reference:
     if names.secrets is None or not names.secrets.reads_environment:
         return match[0]
+    if match[1] in names.row and match[1] not in names.secrets.environment:
+        advice = f"For the value write {match[0][1:]}, or ${match[0]} to put a $ before it."
+        raise JobError(place, f"{match[0]} reads the environment, which lacks it. {advice}")
     names.secrets.declare(match[1], place)
     return Reference(match[1])
 

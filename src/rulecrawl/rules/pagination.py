@@ -56,6 +56,8 @@ class Paginator:
         )
         submission = StartSpec(form=spec.form, data=spec.data)
         self._overrides = job.mission_template(submission, job.names, place)
+        # `data` itself says where the number goes, as in `Page$${page}`.
+        self._is_in_data = self._name is not None and self._overrides.paged_name == self._name
         fields = as_field_map(page_type.spec.fields, "fields")
         # These differ between two pages that show the very same things.
         self._incidental = {
@@ -117,7 +119,10 @@ class Paginator:
             return [
                 Mission(url, headers=headers, carry=mission.carry, references=mission.references)
             ]
-        request = self._submitted(page) if self._spec.form else self._request(page)
+        if self._is_in_data:
+            number = self._first_number() + self._step(mission) * (mission.position + 1)
+            return listed(self._submitted(page, {self._name or "": number}))
+        request = self._submitted(page, {}) if self._spec.form else self._request(page)
         if request is None or self._name is None:
             return [request] if request else []
         values: list[Any]
@@ -137,17 +142,21 @@ class Paginator:
         has_it = parameters.locate(original, self._name or "")
         return original if has_it or original.has_body else mission
 
-    def _submitted(self, page: Reading) -> Mission | None:
+    def _submitted(self, page: Reading, values: dict[str, int]) -> Mission | None:
         form = forms.find_form(self._spec.form or "", page.root)
         if form is None:
             return None
         mission = page.lease.mission
-        overrides = self._overrides.build("", {}, "utf-8")
+        overrides = self._overrides.build("", values, "utf-8")
         if mission.references and not overrides.references:
             overrides = self._job.secrets.with_references(overrides)
         elif overrides.references:
             mission = self._job.secrets.with_references(mission)
         return forms.submit(form, replace(mission, data=overrides.data), page, press=False)
+
+    def _first_number(self) -> int:
+        name = self._name or ""
+        return _whole(self._job.paged[name], name)
 
     def _numbers(self, mission: Mission) -> list[Any]:
         name = self._name or ""
@@ -165,7 +174,10 @@ class Paginator:
             return step or 1
         if parameters.locate(mission, step) is None:
             raise ValueError(f'the mission has no parameter "{step}" to take the step from')
-        return _whole(parameters.read(mission, step), step)
+        size = _whole(parameters.read(mission, step), step)
+        if size < 1:
+            raise ValueError(f'"{step}" is {size}, which is no step forward')
+        return size
 
     def _part(self, mission: Mission) -> parameters.Part:
         found = parameters.locate(mission, self._name or "")
@@ -174,6 +186,10 @@ class Paginator:
             return "data" if mission.has_body else "query"
         if part is None and mission.has_body:
             raise ValueError(f'the mission has no "{self._name}". Say "in": query, data or json.')
+        other_body = {"json": mission.data, "data": mission.json}.get(part or "")
+        is_bare_get = mission.method == "GET" and not mission.has_body
+        if other_body is not None or (part in ("json", "data") and is_bare_get):
+            raise ValueError(f'"in" is {part}, but the mission has no "{part}"')
         return part or "query"
 
     def _next_url(self, page: Reading) -> str | None:
@@ -254,6 +270,7 @@ def _check(spec: PaginateSpec, place: str) -> None:
         (spec.offset and not spec.step, '"offset" needs "step": a number or a parameter\'s name'),
         (spec.step is not None and not counts, '"step" needs "offset" or "number"'),
         (bool(spec.cursor) != (spec.from_ is not None), '"cursor" and "from" go together'),
+        (spec.in_ and not (counts or spec.cursor), '"in" needs "offset", "number" or "cursor"'),
         (spec.data and not spec.form, '"data" needs "form"'),
         (spec.ahead > 1 and (spec.form or not counts), '"ahead" needs "offset" or "number"'),
     ):

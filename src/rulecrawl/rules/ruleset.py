@@ -41,7 +41,7 @@ class Rules:
             }
             for start in job.starts:
                 paginator = self.paginators.get(start.page or "")
-                if paginator and isinstance(start.first, Mission) and start.first.kind == "page":
+                if paginator and start.first and start.first.kind == "page":
                     paginator.check_start(start.first)
             _check_rendering(self.types.values())
             self.login = Login(job.spec.login, job) if job.spec.login else None

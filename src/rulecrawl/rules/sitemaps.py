@@ -1,4 +1,4 @@
-"""The URLs in a sitemap, an index of sitemaps, a feed or a robots.txt."""
+"""The URLs in a sitemap, an index of sitemaps, a feed (RSS, Atom, JSON Feed) or a robots.txt."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from rulecrawl.document import markup
 from rulecrawl.document.document import Document
 from rulecrawl.document.markup import Element
+from rulecrawl.job.spec import listed
 from rulecrawl.model.errors import DocumentError
+from rulecrawl.rules.queries import step
 
 _IN_ROBOTS = re.compile(r"(?im)^[ \t]*sitemap[ \t]*:[ \t]*(\S+)")
 _ON_ITS_OWN_LINE = re.compile(r"(?im)^[ \t]*(https?://\S+)")
@@ -15,6 +17,11 @@ _ON_ITS_OWN_LINE = re.compile(r"(?im)^[ \t]*(https?://\S+)")
 def entries(document: Document) -> Iterator[tuple[str, bool]]:
     """Each link, and whether it leads to another sitemap."""
     text = document.text
+    if text.lstrip().startswith("{"):
+        items = step(document.json(), "items")
+        links = (step(item, "url") for item in listed(items))
+        yield from ((link, False) for link in links if isinstance(link, str))
+        return
     if not text.lstrip().startswith("<"):
         yield from ((match[1], True) for match in _IN_ROBOTS.finditer(text))
         yield from ((match[1], False) for match in _ON_ITS_OWN_LINE.finditer(text))
