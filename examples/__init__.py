@@ -1,0 +1,1 @@
+"""Example jobs, each with a small site of its own."""
