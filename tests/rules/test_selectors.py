@@ -282,3 +282,23 @@ def test_mistakes(field, message):
 def test_a_path_is_no_document(tmp_path):
     with pytest.raises(UsageError, match="bytes, text or parsed JSON"):
         extract(tmp_path, {"x": "a"})
+
+
+@pytest.mark.parametrize("side", ["following", "preceding"])
+@pytest.mark.parametrize("tag", ["dd", "dt", "*"])
+@pytest.mark.parametrize("rest", ["", "/text()", "//b[1]/@id", "/self::dd", "/b | b"])
+def test_the_nearest_sibling_is_the_one_that_plain_xpath_finds(side, tag, rest):
+    html = "<dl><dt>1</dt> x <!--c--><dd>2<b id=i>3</b><dt>4<b>5</b><dt>6<dd>7<dd>8</dl>"
+    fields = {
+        name: {"xpath": f"{side}-sibling::{tag}[{first}]{rest}", "many": True}
+        for name, first in (("short", "1"), ("plain", "position() = 1"))
+    }
+    rows = extract(html, {"each": "dt, dd", "fields": fields})
+    assert [row["short"] for row in rows] == [row["plain"] for row in rows]
+    assert rest or any(row["short"] for row in rows)
+
+
+@pytest.mark.parametrize("css", ["+ dd, b", "b, + dd", "> b, ~ dd"])
+def test_a_sibling_among_alternatives(css):
+    rules = {"each": "dt", "fields": {"f": {"css": css, "many": True}}}
+    assert extract("<dl><dt><b>1</b><dd>2</dl>", rules) == [{"f": ["1", "2"]}]

@@ -15,11 +15,15 @@ def outer_marks(source: str, marks: str) -> Iterator[int]:
         depth += (token[0] in "[(") - (token[0] in "])")
 
 
+def alternatives(selector: str) -> list[str]:
+    commas = list(outer_marks(selector, ","))
+    spans = zip([-1, *commas], [*commas, len(selector)], strict=True)
+    return [selector[start + 1 : end].strip() for start, end in spans]
+
+
 def adapt(selector: str, *, in_row: bool) -> str:
     """Make `> a` mean a child, and `div a` need a div that is the row or is inside it."""
-    commas = list(outer_marks(selector, ","))
-    parts = zip([-1, *commas], [*commas, len(selector)], strict=True)
-    return ", ".join(_anchored(selector[start + 1 : end].strip(), in_row) for start, end in parts)
+    return ", ".join(_anchored(part, in_row) for part in alternatives(selector))
 
 
 def _anchored(part: str, in_row: bool) -> str:

@@ -39,11 +39,11 @@ _LINE_END = "\0"
 _A_FEW_COMMON_HANZI = re.compile(rb"(?:[\0-\x7f]*+[\xa1\xa3\xb0-\xd7][\xa1-\xfe]){1,20}[\0-\x7f]*+")
 
 
-def parse_html(source: str | bytes, encoding: str | None = None, *, detect: bool = True) -> Tree:
+def parse_html(source: str | bytes, encoding: str | None = None) -> Tree:
     return turbohtml.parse(
         source,
         encoding=encoding,
-        detect_encoding=detect,
+        detect_encoding=True,
         positions=False,
         allow_declarative_shadow_roots=False,
     )
@@ -146,6 +146,13 @@ def own_text(element: Node) -> str:
         for child in element
     ]
     return " ".join("".join(pieces).split())
+
+
+def neighbour(node: Node, *, following: bool) -> Element | None:
+    for sibling in node.next_siblings if following else node.previous_siblings:
+        if isinstance(sibling, Element):
+            return sibling
+    return None
 
 
 def has_elements(node: Node) -> bool:

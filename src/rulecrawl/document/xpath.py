@@ -23,6 +23,11 @@ _CORRECTED = {
     "local-name": ("replace(name", ", '^.*:', '')"),
     "namespace-uri": ("xml-namespace-uri", ""),
 }
+# The nearest sibling of a name, and then a plain path.
+NEAREST_SIBLING = re.compile(
+    r"(?:\./|self::\*/)?(?P<side>following|preceding)-sibling::(?P<tag>[\w-]+|\*)\[1\]"
+    r"(?P<rest>(?://?(?:@?\w[\w:-]*(?:\(\))?|(?:\w+::)?\*)(?:\[[^\[\]]*\])*)*)"
+)
 
 
 def adapt(expression: str, *, in_row: bool, xml: bool) -> str:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from rulecrawl.document import markup
+from rulecrawl.document.css import alternatives
 from rulecrawl.document.document import Format
 from rulecrawl.job.spec import (
     SELECTOR_KINDS,
@@ -239,8 +240,9 @@ def _build(kind: str, source: Any, context: Context) -> Selector:
 def _css(source: str, context: Context) -> Selector:
     pseudo = list(_PSEUDO_ELEMENT.finditer(source))
     if not pseudo:
-        if source.startswith(("+", "~")):
-            siblings = markup.css_as_xpath(f"* {source}", "self::")
+        parts = alternatives(source)
+        if any(part.startswith(("+", "~")) for part in parts):
+            siblings = markup.css_as_xpath(", ".join(f"* {part}" for part in parts), "self::")
             query = queries.XPath(siblings, in_row=True, xml=False)
             return Then(Each(crossing.to_markup, Kind.ELEMENT), query)
         return _on_markup(queries.Css(source, in_row=not context.at_page), context)

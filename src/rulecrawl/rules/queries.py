@@ -5,6 +5,7 @@ A constructor raises ValueError for an expression that is not valid.
 
 import math
 import re
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rulecrawl.document import css, markup, xpath
@@ -13,8 +14,6 @@ from rulecrawl.rules.reading import Reading
 from rulecrawl.rules.selectors import Kind, Selector, Single
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from rulecrawl.document.sheets import Sheet
 
 _ENDS_IN_A_NAME = re.compile(r"""(?:\.[^\W\d][\w-]*|\[\s*(?:'[^']*'|"[^"]*")\s*\]|^\$)$""")
@@ -49,10 +48,26 @@ class XPath(Selector):
         self.in_row = in_row
         self.xml = xml
         self._evaluate = markup.compile_xpath(xpath.adapt(source, in_row=in_row, xml=xml))
+        if step := xpath.NEAREST_SIBLING.fullmatch(source):
+            self._evaluate = _neighbour_first(step, self._evaluate, xml)
 
     def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
         results = map(self._evaluate, nodes)
         return [result if isinstance(result, list) else _scalar(result) for result in results]
+
+
+def _neighbour_first(
+    step: re.Match[str], evaluate: Callable[[Any], Any], xml: bool
+) -> Callable[[Any], Any]:
+    """turbohtml lists all siblings to take the first, which over a long list is quadratic."""
+    tag, following = step["tag"], step["side"] == "following"
+    onward = markup.compile_xpath(xpath.adapt(f".{step['rest']}", in_row=True, xml=xml))
+
+    def shortcut(node: Any) -> Any:
+        near = markup.neighbour(node, following=following)
+        return onward(near) if near and tag in (near.tag, "*") else evaluate(node)
+
+    return shortcut
 
 
 def _scalar(result: str | float | bool) -> list[Any]:
@@ -146,7 +161,7 @@ class Line(NamedTuple):
     """A row of a sheet or of an HTML table."""
 
     sheet: "Sheet"
-    cells: "Sequence[Any]"
+    cells: Sequence[Any]
     element: markup.Element | None = None
 
 
