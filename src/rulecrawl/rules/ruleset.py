@@ -89,11 +89,11 @@ def _merge_tables(types: Collection[PageType]) -> dict[str, TableSpec]:
                 problem = f'the table "{table.name}" has another key at {first.place}'
                 raise JobError(f"{table.place}.key", problem)
             columns = list(dict.fromkeys(first.columns + table.columns))
-            types = {
+            agreed = {
                 name: kind
                 for name, kind in {**first.types, **table.types}.items()
                 if all(name not in t.columns or t.types.get(name) == kind for t in (first, table))
             }
             key = first.key or table.key
-            tables[table.name] = first._replace(columns=columns, key=key, types=types)
+            tables[table.name] = first._replace(columns=columns, key=key, types=agreed)
     return tables

@@ -1,0 +1,1 @@
+"""Whole jobs: scheduling, a large download, the archive and replay."""
