@@ -33,7 +33,7 @@ def texts(sheet):
         f"<thead>{HEAD}<tr><td><input><td><select><option>All</select><tbody>{BODY}",
         f"<thead>{HEAD}<tfoot><tr><td>Total<td>11<tbody>{BODY}",
         f"<thead><tr><th colspan=2>Prices<tbody>{HEAD.replace('th', 'td')}{BODY}",
-        f"<tr><th colspan=99>Prices{HEAD}{BODY}<tr><td colspan=2>Next page",
+        f"<tr><th colspan=99>Prices{HEAD}{BODY}",
         f"<tr><td>Prices{HEAD}<tr><th colspan=2>Drinks{BODY}",
         f"<tr><td>Prices<td>{HEAD}{BODY}",
         f"{HEAD}<tr><td>Tea<td>5<tr><td>&nbsp;<td><tr>{HEAD}<tr><td>茶<td>6",
@@ -44,6 +44,10 @@ def texts(sheet):
 )
 def test_tables_as_people_write_them(html, wanted):
     assert texts(read(html, *wanted)) == PLAIN
+
+
+def test_a_value_across_the_whole_row_is_filled_in():
+    assert texts(read(f"{HEAD}{BODY}<tr><td colspan=2>Sold out")) == [*PLAIN, ["Sold out"] * 2]
 
 
 @pytest.mark.parametrize("tag", ["th", "td"])

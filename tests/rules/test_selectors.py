@@ -302,3 +302,16 @@ def test_the_nearest_sibling_is_the_one_that_plain_xpath_finds(side, tag, rest):
 def test_a_sibling_among_alternatives(css):
     rules = {"each": "dt", "fields": {"f": {"css": css, "many": True}}}
     assert extract("<dl><dt><b>1</b><dd>2</dl>", rules) == [{"f": ["1", "2"]}]
+
+
+def test_changing_a_row_does_not_change_the_rules():
+    rules = {"a": {"css": "b", "default": ["x"]}, "b": {"value": ["y"]}}
+    for value in extract("<p>", rules)[0].values():
+        value.clear()
+    assert extract("<p>", rules) == [{"a": ["x"], "b": ["y"]}]
+
+
+@pytest.mark.parametrize("root", ["a", "table", "meta"])
+def test_declared_xml_may_have_a_root_named_as_in_html(root):
+    document = f'<?xml version="1.0" encoding="gb2312"?><{root}>医疗</{root}>'.encode("gbk")
+    assert extract(document, {"f": f"/{root}"}) == [{"f": "医疗"}]

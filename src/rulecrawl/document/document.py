@@ -26,6 +26,7 @@ _HTML_START = re.compile(
     r"<(?:!doctype html|html|head|body|meta|script|div|table|ul|li|tr|p|a|h1|span)[\s>]",
     re.IGNORECASE,
 )
+_XHTML_START = re.compile(r"<(?:!doctype html|html)[\s>]", re.IGNORECASE)
 # A fragment may begin with any of these, or with a custom element, which has a hyphen.
 _FRAGMENT_START = re.compile(
     r"<(?:[!/]|\w+-|(?:[abipqsu]|abbr|address|article|aside|base|blockquote|br|button|center|code"
@@ -142,7 +143,7 @@ class Document:
         if head.startswith("<"):
             prolog = _PROLOG.match(head)
             start = prolog.end() if prolog else 0
-            if _HTML_START.match(head, start):
+            if (_XHTML_START if head.startswith("<?xml") else _HTML_START).match(head, start):
                 return "html"
             if head.startswith(("<?xml", "<rss", "<feed")) or self.media_type.endswith("xml"):
                 return "xml"

@@ -216,13 +216,15 @@ def _is_sideways(rows: list[Row], first: list[str], wanted: frozenset[str]) -> b
 
 
 def _records(rows: list[Row], header: list[Row]) -> list[Row]:
-    """The rows that are neither a banner nor the header again."""
+    """The rows that are neither a section's heading nor the header again."""
+    if len(rows) == 1 and _is_banner(rows[0]):
+        return []  # "No results"
     repeats = [_texts(row) for row in header]
     starts = {row[0].text.strip() for row in header if row[0]}
     return [
         row
         for row in rows
-        if not _is_banner(row)
+        if not (_is_banner(row) and _is_heading(row))
         and not (
             row[0]
             and row[0].text.strip() in starts

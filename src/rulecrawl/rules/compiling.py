@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -289,13 +290,13 @@ class _Filled(Single):
 
 def _value(source: Any, context: Context, place: str) -> Selector:
     if not (isinstance(source, str) or is_raw(source)):
-        return OfPage(lambda _: source)
+        return OfPage(lambda _: deepcopy(source))
     names = context.names.with_row(()) if context.after_selector else context.names
     template = Template(source, names, place)
     if template.references:
         raise JobError(place, "a secret is never written, so it cannot be a field's value")
     if not template.names:
         constant = template.value({})
-        return OfPage(lambda _: constant)
+        return OfPage(lambda _: deepcopy(constant))
     context.used_names.update(template.names)
     return _Filled(template)

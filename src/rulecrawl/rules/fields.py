@@ -1,6 +1,7 @@
 """A field: a selector, and the options that turn its matches into a column."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -46,7 +47,8 @@ class Field:
             values = _fill_gaps(values, choice, nodes, page)
         if self._default is None:
             return values
-        return [self._default if value in EMPTY else value for value in values]
+        # Compiled rules are kept, so a row must not hand out their own list or dict.
+        return [deepcopy(self._default) if value in EMPTY else value for value in values]
 
 
 def _scalar_type(options: list[FieldSpec], default: Any) -> str | None:
