@@ -120,7 +120,7 @@ def test_awkward_names_each_get_a_column(shop, db):
     long = "很长的名字" * 6
     names = ["id", "Price", "price", f"{long}甲", f"{long}乙", "xmin", 'a"; %s ?1 $1 --', "_id"]
     item = {name: at for at, name in enumerate(names)}
-    for table in ("path", "sqlite_x", 'we"ird %?'):
+    for table in ("path", "text", "pg_class", "sqlite_x", 'we"ird %?'):
         target = shop.crawl([item], key=None, table=table).export(db.target, table=table)
         made = target.written[0].place.rpartition(", table ")[2].replace('"', '""')
         assert [row[:-1] for row in db(f'SELECT * FROM "{made}"')] == [tuple(item.values())]
@@ -135,6 +135,8 @@ def test_history_has_a_table_of_its_own(shop, db):
         ("a", 1, 1),
         ("a", 2, 2),
     ]
+    shop.crawl(priced(b=9), table="items_history").sent(db.target, table="items_history")
+    assert db("SELECT count(*) FROM items_history") == [(2,)]
     assert prices(db) == {"a": 2}
 
 

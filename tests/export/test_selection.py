@@ -44,7 +44,7 @@ def test_history_and_meta(shop):
     assert [(row["_url"], row["_version"]) for row in (old, new)] == [("a", 1), ("b", 2)]
     assert old["_changed_at"] < new["_changed_at"]
     kept, gone = sorted(rows("--meta", "--all"), key=lambda row: row["id"])
-    assert (kept["_url"], kept["_url_2"]) == ("b", shop.site.url + "/" * (shop.site.url[-1] != "/"))
+    assert (kept["_url"], kept["_url_2"]) == ("b", shop.site.url)
     assert (kept["_gone"], gone["_gone"]) == (False, True)
     assert abs(datetime.fromisoformat(kept["_last_seen"]).timestamp() - time.time()) < 600
 
@@ -76,12 +76,16 @@ def test_markdown_files_have_safe_names_and_follow_the_records(shop, tmp_path):
         ("out.csv", {"field": "a"}, "--field"),
         ("notes/a.md", {"field": "a"}, "in quotes"),
         ("mysql://me:secret@127.0.0.1/a", {}, 'kind of server "mysql"'),
+        ("jdbc:postgresql://me:secret@127.0.0.1/a", {}, "kind of server"),
+        ("postgresql:/me:secret@127.0.0.1/a", {}, "cannot be read"),
+        ("postgresql://127.0.0.1?password=secret@b", {}, "%40"),
         (f"{__file__}/out.csv", {}, "not a folder"),
     ],
 )
 def test_a_target_is_checked_when_it_is_made(name, options, message):
-    with pytest.raises(UsageError, match=message):
+    with pytest.raises(UsageError, match=message) as caught:
         Target(name, **options)
+    assert "secret" not in str(caught.value)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".json", ".jsonl", ".parquet", ".xlsx", ".sqlite"])

@@ -18,6 +18,8 @@ class Database(ABC):
 
     types: ClassVar[dict[Kind, str]]
     longest_name: ClassVar[int]
+    # Of the database's own tables.
+    reserved_prefix: ClassVar[str]
     reserved_columns: ClassVar[tuple[str, ...]] = ()
     # Follows the definition of a table that is only read by its primary key.
     lookup_table: ClassVar[str] = ""

@@ -42,7 +42,8 @@ _OF_TYPE = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, list: Kind.JSON, 
 class Survey:
     """Learns a column's kind from its values, a chunk at a time."""
 
-    def __init__(self, declared: str | None = None) -> None:
+    def __init__(self, declared: str | None = None, *, of_items: bool = False) -> None:
+        self._of_items = of_items
         self._declared = _DECLARED.get(declared or "", Kind.TEXT)
         self._is_dated = self._declared in (Kind.DATE, Kind.INSTANT)
         self._name = declared
@@ -61,8 +62,8 @@ class Survey:
             self.seen.update(map(kind_of_moment, {v for v in values if type(v) is str}))
         elif str in types:
             self.seen.add(Kind.TEXT)
-        if list in types:
-            self._items = self._items or Survey(self._name)
+        if list in types and not self._of_items:
+            self._items = self._items or Survey(self._name, of_items=True)
             self._items.add(list(chain.from_iterable(v for v in values if type(v) is list)))
 
     def note_integer(self, size: int) -> None:

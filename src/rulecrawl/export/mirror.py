@@ -6,7 +6,7 @@ commit with the rows, and a row is only ever removed by the last folder that had
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -25,7 +25,7 @@ STATES, OWNERS = "_rulecrawl_tables", "_rulecrawl_rows"
 # The field under which the layout knows the column for records with no key. No rule can name it.
 _ID = "\0id"
 _OWNER_KEY = "tbl", "record", "folder"
-_PAGE = 2000
+_PAGE = 900
 
 
 class Mark(msgspec.Struct):
@@ -55,7 +55,7 @@ class Outcome(NamedTuple):
 
 def mirror(db: Database, selection: Selection, folder: str) -> Outcome:
     if not db.columns(STATES):
-        db.run(f"CREATE TABLE {STATES} (tbl TEXT PRIMARY KEY, state TEXT NOT NULL)")
+        db.run(f"CREATE TABLE {STATES} (subject TEXT PRIMARY KEY, state TEXT NOT NULL)")
     if not db.columns(OWNERS):
         columns = (
             "tbl TEXT, record TEXT, folder TEXT, turn INTEGER NOT NULL, found_by TEXT NOT NULL"
@@ -63,14 +63,14 @@ def mirror(db: Database, selection: Selection, folder: str) -> Outcome:
         key = f"PRIMARY KEY ({', '.join(_OWNER_KEY)})"
         db.run(f"CREATE TABLE {OWNERS} ({columns}, {key}) {db.lookup_table}")
     title = f"{selection.table}_history" if selection.history else selection.table
-    saved = dict(db.run(f"SELECT tbl, state FROM {STATES}"))
+    saved = dict(db.run(f"SELECT subject, state FROM {STATES}"))
     states = {name: msgspec.json.decode(state, type=State) for name, state in saved.items()}
     names = Names([STATES, OWNERS, *(s.layout.name for s in states.values())], db.longest_name)
-    # SQLite keeps this prefix for itself.
-    legal = f"_{title}" if title.lower().startswith("sqlite_") else title
-    state = states.get(title) or State(Layout(names.claim(legal)))
+    legal = f"_{title}" if title.lower().startswith(db.reserved_prefix) else title
+    subject = encode([selection.table, "history" if selection.history else "records"]).decode()
+    state = states.get(subject) or State(Layout(names.claim(legal)))
     outcome = _Mirror(db, selection, state, folder).update()
-    db.upsert(STATES, ["tbl"], [{"tbl": title, "state": encode(state).decode()}])
+    db.upsert(STATES, ["subject"], [{"subject": subject, "state": encode(state).decode()}])
     return outcome
 
 
@@ -205,21 +205,22 @@ class _Mirror:
         source = f" from {record.url}" if record.url else ""
         self._messages.append(f"{self._table}: record {record.id[:200]}{source} rejected: {cause}")
         # Its earlier row, if it has one, stays.
-        self._set_turn(self._name_of(record), self._mark.turn)
+        self._set_turn([self._name_of(record)], self._mark.turn)
 
     def _note_gone(self, since: int) -> None:
-        for record in replace(self._selection, everything=True, since=since).stored():
-            if not record.is_live:
-                self._set_turn(record.id, 0)
+        changed = replace(self._selection, everything=True, since=since).stored()
+        gone = (record.id for record in changed if not record.is_live)
+        while records := list(islice(gone, _PAGE)):
+            self._set_turn(records, 0)
 
-    def _set_turn(self, record: str, turn: int) -> None:
+    def _set_turn(self, records: Sequence[str], turn: int) -> None:
+        def update(some: Sequence[str]) -> None:
+            marks = ", ".join(f"?{number}" for number in range(4, 4 + len(some)))
+            query = f"UPDATE {OWNERS} SET turn = ?1 WHERE tbl = ?2 AND folder = ?3 AND record IN"
+            self._db.run(f"{query} ({marks})", turn, self._table, self._folder, *some)
+
         # A name with a NUL in it was never sent to PostgreSQL, and cannot be asked for.
-        self._try(self._update_turn, [(record, turn)], lambda *_: None)
-
-    def _update_turn(self, turns: Sequence[tuple[str, int]]) -> None:
-        query = f"UPDATE {OWNERS} SET turn = ?4 WHERE tbl = ?1 AND record = ?2 AND folder = ?3"
-        for record, turn in turns:
-            self._db.run(query, self._table, record, self._folder, turn)
+        self._try(update, records, lambda *_: None)
 
     def _remove_gone(self) -> None:
         query = f"""

@@ -85,14 +85,11 @@ class PostgreSQL(Database):
         Kind.TEXT: "text",
     }
     longest_name = 63
+    reserved_prefix = "pg_"
     reserved_columns = ("cmax", "cmin", "ctid", "tableoid", "xmax", "xmin")
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection
-        # A table called "path" or "pg_class" would otherwise be taken for the built-in one.
-        ((schema, path),) = self.run("SELECT current_schema(), current_setting('search_path')")
-        if schema:
-            self.run("SELECT set_config('search_path', ?1, true)", f"{path}, pg_catalog")
 
     def run(self, statement: str, *arguments: Any) -> list[tuple[Any, ...]]:
         statement = statement.replace("?", "$") if arguments else statement
@@ -110,7 +107,7 @@ class PostgreSQL(Database):
     def columns(self, table: str) -> dict[str, str]:
         query = """SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute
                    JOIN pg_class ON pg_class.oid = attrelid
-                   WHERE relname = ?1 AND relnamespace::regnamespace::text != 'pg_catalog'
+                   WHERE relname = ?1
                    AND pg_table_is_visible(attrelid) AND attnum > 0 AND NOT attisdropped"""
         return dict(self.run(f"{query} ORDER BY attnum", table))
 
@@ -128,17 +125,20 @@ class PostgreSQL(Database):
 
     def upsert(self, table: str, key: Sequence[str], rows: Sequence[Values]) -> None:
         names = listed(rows[0])
-        insert = f"INSERT INTO {quoted(table)} ({names}) SELECT {names} FROM {_given(table)}"
+        insert = f"INSERT INTO {quoted(table)} ({names}) SELECT {names} FROM {self._given(table)}"
         self._send(f"{insert} {on_conflict(key, rows[0])}", rows)
 
     def delete(self, table: str, key: Sequence[str], rows: Sequence[Values]) -> None:
         same = " AND ".join(f"old.{quoted(name)} = given.{quoted(name)}" for name in key)
-        self._send(f"DELETE FROM {quoted(table)} old USING {_given(table)} WHERE {same}", rows)
+        delete = f"DELETE FROM {quoted(table)} old USING {self._given(table)}"
+        self._send(f"{delete} WHERE {same}", rows)
 
     def _send(self, statement: str, rows: Sequence[Values]) -> None:
         self._connection.execute(statement, [encode(rows).decode()])
 
-
-def _given(table: str) -> str:
-    """Rows travel as one JSON value, and the server reads each field by its column's type."""
-    return f"json_populate_recordset(NULL::{quoted(table)}, $1::json) given"
+    def _given(self, table: str) -> str:
+        """Rows travel as one JSON value, and the server reads each field by its column's type."""
+        # With its schema, or a table called "path" would be taken for the built-in type.
+        query = "SELECT reltype::regtype::text FROM pg_class WHERE oid = to_regclass(?1)"
+        ((row_type,),) = self.run(query, quoted(table))
+        return f"json_populate_recordset(NULL::{row_type}, $1::json) given"

@@ -42,6 +42,7 @@ class SQLite(Database):
         Kind.TEXT: "TEXT",
     }
     longest_name = 1000
+    reserved_prefix = "sqlite_"
     lookup_table = "WITHOUT ROWID"
 
     def __init__(self, db: sqlite3.Connection) -> None:

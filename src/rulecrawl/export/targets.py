@@ -34,7 +34,7 @@ SUFFIXES = *ONE_TABLE, ".xlsx", *SQLITE, ".md"
 POSTGRESQL = "postgresql", "postgres"
 SEARCH_SERVERS = "opensearch", "elasticsearch"
 
-_URL = re.compile(r"([A-Za-z][\w+.-]+)://(.*)", re.DOTALL)
+_URL = re.compile(r"([A-Za-z][\w+.:-]+)://?(.*)", re.DOTALL)
 
 
 class Written(NamedTuple):
@@ -169,8 +169,8 @@ class Target:
         try:
             journal.mark_written(store, path, tables)
         except StoreError:
-            # A crawl folder that is only readable can still be exported.
-            if self._changed or os.access(store.folder, os.W_OK):
+            # A read-only crawl folder can still be exported. An old mark loses nothing.
+            if self._changed:
                 raise
 
     def _write_each(self, path: Path, selections: list[Selection]) -> None:
@@ -230,7 +230,7 @@ def require_extra(what: str, module: str, extra: str) -> None:
 
 def _without_password(scheme: str, rest: str) -> str:
     login, _, address = rest.rpartition("@")
-    if re.search("[@/]", login):
+    if re.search(r"[@/]|\?.*=", login):
         # Read any other way, a part of the password would be sent out as a host name.
         raise UsageError("in a URL's user name or password, write @ as %40 and / as %2F")
     user = f"{login.partition(':')[0]}@" if login else ""
