@@ -27,7 +27,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--records",
         type=int,
         default=1_000_000,
-        help="how many (default: a million; the slower targets get a tenth)",
+        help="how many (default: a million; the slower targets get a twentieth)",
     )
 
 
@@ -60,7 +60,7 @@ def _against_pandas(scratch: Path, count: int) -> None:
 
 
 def _other_targets(scratch: Path, most: int) -> None:
-    rows, tenth = [], max(1, most // 10)
+    rows, fewer = [], max(1, most // 20)
 
     def time(name, count, target, count_written, *flags):
         figures = _figures(_export(count, target, *flags))
@@ -70,13 +70,13 @@ def _other_targets(scratch: Path, most: int) -> None:
 
     time("JSON", most, scratch / "out.json", _in_json)
     time("Parquet", most, scratch / "out.parquet", lambda p: parquet.read_metadata(p).num_rows)
-    time("Workbook", tenth, scratch / "out.xlsx", _in_workbook)
-    time("Markdown", tenth, scratch / "md/*.md", _in_folder, "--field", "text")
+    time("Workbook", fewer, scratch / "out.xlsx", _in_workbook)
+    time("Markdown", fewer, scratch / "md/*.md", _in_folder, "--field", "text")
     for state in ("", ", nothing changed"):
-        time(f"SQLite{state}", tenth, scratch / "out.sqlite", _in_sqlite)
+        time(f"SQLite{state}", fewer, scratch / "out.sqlite", _in_sqlite)
     with postgres.serve(fsync=True) as url:
         for state in ("", ", nothing changed"):
-            time(f"PostgreSQL{state}", tenth, url, _in_postgresql)
+            time(f"PostgreSQL{state}", fewer, url, _in_postgresql)
     print_table("The other targets", ["", "Records", "Seconds", "Peak RSS in MB"], rows)
 
 

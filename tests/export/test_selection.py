@@ -44,7 +44,7 @@ def test_history_and_meta(shop):
     assert [(row["_url"], row["_version"]) for row in (old, new)] == [("a", 1), ("b", 2)]
     assert old["_changed_at"] < new["_changed_at"]
     kept, gone = sorted(rows("--meta", "--all"), key=lambda row: row["id"])
-    assert (kept["_url"], kept["_url_2"]) == ("b", shop.site.url)
+    assert (kept["_url"], kept["_url_2"]) == ("b", f"{shop.site.url}/")
     assert (kept["_gone"], gone["_gone"]) == (False, True)
     assert abs(datetime.fromisoformat(kept["_last_seen"]).timestamp() - time.time()) < 600
 

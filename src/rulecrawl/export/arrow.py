@@ -10,7 +10,7 @@ import pyarrow as pa
 from rulecrawl.export.kinds import Kind, Survey, as_text, survey
 from rulecrawl.export.selection import Selection
 
-ROW_GROUP_BYTES = 16 << 20
+ROW_GROUP_BYTES = 8 << 20
 
 _TYPES = {
     Kind.BOOL: pa.bool_(),
