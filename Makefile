@@ -18,7 +18,7 @@ demo: install
 
 test: install
 	for script in scripts/fetch-*; do $$script || exit; done
-	$(BIN)/pytest -n 4
+	$(BIN)/pytest -n 4 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .

@@ -38,14 +38,16 @@ def parser() -> argparse.ArgumentParser:
     export = command("exporting.export", "write the records so far", "books.yaml -o books.jsonl")
     search = command("searching.search", "find records by words", "books.yaml 'title:tea -green'")
     suggest = command("searching.suggest", "complete a prefix", "books.yaml oolo")
+    worker = command("working.worker", "join the crawls on a Redis", "redis://host --role fetch")
+    add = command("working.add", "give a crawl more start URLs", "books.yaml https://example.org/a")
     init = command("inferring.init", "write a job from a page", "URL --example price=51.77")
     studio = command("serving.studio", "build and run crawls in a browser", "jobs")
     command("extracting.schema", "print the JSON Schema of job files", "> job.schema.json")
     command("crawling.demo", "crawl a small bundled site to a CSV file", "")
 
-    for each in (run, retry, replay, check, status, why, export, search, suggest):
+    for each in (run, retry, replay, check, status, why, export, search, suggest, add):
         each.add_argument("job", metavar="JOB", help="the job file, YAML or JSON")
-    for each in (run, retry, replay, status, why, export, search, suggest):
+    for each in (run, retry, replay, status, why, export, search, suggest, add):
         each.add_argument("--dir", help="the crawl folder (default: NAME.crawl beside the job)")
     for each in (run, retry, replay, export):
         each.add_argument("-o", "--output", metavar="TARGET", required=each is export, help=_OUTPUT)
@@ -58,7 +60,7 @@ def parser() -> argparse.ArgumentParser:
         each.add_argument("--field", help="the field that is each Markdown file's text")
     for each in (run, retry, replay, export, extract):
         each.add_argument("--table", help="write only this table")
-    for each in (run, retry, replay, check, extract):
+    for each in (run, retry, replay, check, extract, add):
         each.add_argument(
             "--var",
             type=_assignment,
@@ -67,6 +69,20 @@ def parser() -> argparse.ArgumentParser:
             metavar="NAME=VALUE",
             help="override one of the job's vars",
         )
+    for each in (run, retry, replay):
+        each.add_argument("--workers", type=_positive, default=1, metavar="N", help="use N cores")
+        each.add_argument("--redis", metavar="URL", help="use the workers on this Redis")
+        each.set_defaults(keep_open=False)
+    run.add_argument("--keep-open", action="store_true", help="wait for more from rulecrawl add")
+    worker.add_argument("redis", metavar="REDIS_URL")
+    worker.add_argument("--role", choices=("both", "fetch", "parse"), default="both")
+    worker.add_argument(
+        "--env", action="append", default=[], metavar="NAME", help="a variable that jobs may read"
+    )
+    worker.add_argument("--handlers", metavar="FILE", help="the Python hooks that jobs may run")
+    add.add_argument("urls", nargs="*", metavar="URL", help="- reads them from standard input")
+    add.add_argument("--page", metavar="TYPE", help="default: the first page type")
+    add.add_argument("--last", action="store_true", help="let a crawl that is kept open finish")
     run.add_argument("--fresh", action="store_true", help="discard the earlier crawl first")
     status.add_argument("--json", action="store_true", help="print one JSON object")
     why.add_argument("url", metavar="URL", help="a URL, or a mission's tag")

@@ -2,21 +2,20 @@
 
 import asyncio
 import shlex
-import signal
-import sys
 import time
 from argparse import Namespace
-from contextlib import suppress
 from typing import Any
 
 from rulecrawl.cli import INTERRUPTED, summary
 from rulecrawl.cli.arguments import parser
 from rulecrawl.cli.exporting import outcome, target_of
+from rulecrawl.cli.process import prepare_for_crawling
 from rulecrawl.cli.progress import show_progress
 from rulecrawl.cli.terminal import counted, say
 from rulecrawl.engine.crawler import Crawler
 from rulecrawl.engine.loops import run_to_end
 from rulecrawl.engine.passes import Opening
+from rulecrawl.engine.staffing import Staffing
 from rulecrawl.export.targets import Target
 from rulecrawl.model.errors import JobError
 from rulecrawl.store.report import Report
@@ -75,7 +74,8 @@ def _crawler(options: Namespace) -> Crawler:
 def _crawl(crawler: Crawler, options: Namespace, **how: Any) -> int:
     target = target_of(options) if options.output else None
     job = shlex.join([options.job, *(["--dir", options.dir] if options.dir else [])])
-    _raise_open_file_limit()
+    how |= {name: getattr(options, name) for name in Staffing._fields}
+    crawler.on_notice = say
     started = time.monotonic()
     try:
         report = run_to_end(_watched(crawler, target, how))
@@ -91,7 +91,7 @@ def _crawl(crawler: Crawler, options: Namespace, **how: Any) -> int:
     if target is None and any(report.tables.values()):
         lines.append(f"To write the records out: rulecrawl export {job} -o FILE.csv")
     say(crawler.job.secrets.mask("\n".join(lines)))
-    return report.exit_status or (3 if target and target.rejected else 0)
+    return report.exit_status
 
 
 async def _watched(crawler: Crawler, target: Target | None, how: dict[str, Any]) -> Report:
@@ -100,23 +100,10 @@ async def _watched(crawler: Crawler, target: Target | None, how: dict[str, Any])
             say(_OPENINGS[crawler.opening].format(crawler.dir))
         await show_progress(crawler.progress)
 
-    main = asyncio.current_task()
-    if main and sys.platform != "win32":
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, main.cancel)
+    prepare_for_crawling()
     watcher = asyncio.create_task(watch())
     try:
         return await crawler.arun(target, **how)
     finally:
         watcher.cancel()
         await asyncio.gather(watcher, return_exceptions=True)
-
-
-def _raise_open_file_limit() -> None:
-    """A wide crawl keeps connections to many hosts open, and the usual limit is 256 or 1024."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

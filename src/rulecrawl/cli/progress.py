@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
+from rulecrawl.cli.summary import nodes
 from rulecrawl.cli.terminal import counted, say
 from rulecrawl.engine.owner import Progress
 
@@ -30,7 +31,7 @@ class Meter:
             f"{counted(progress.done, 'page')}, {rate:,.1f}/s, {progress.queued:,} queued, "
             f"{counted(progress.hosts, 'host')}{slowed}, {counted(progress.rows, 'row')}, "
             f"{progress.failed:,} failed"
-        )
+        ) + "".join(f"\n{line}" for line in nodes(progress.nodes))
 
 
 async def show_progress(current: Callable[[], Progress | None]) -> None:

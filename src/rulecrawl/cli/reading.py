@@ -28,6 +28,7 @@ def status(options: Namespace) -> int:
     state = "finished" if result.finished else "not finished"
     lines = [f"Pass {result.pass_number}, {state}: {summary.counts(result)}"]
     lines += [f"Table {name}: {counted(n, 'record')}" for name, n in result.tables.items()]
+    lines += ["Nodes:", *summary.nodes(result.nodes)] if result.nodes else []
     lines += summary.details(result, options.job, job)
     if not result.finished:
         lines.append(f"If it is not running, resume it with: rulecrawl run {job}")

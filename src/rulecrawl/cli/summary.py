@@ -6,10 +6,12 @@ from shlex import quote
 from textwrap import indent
 
 from rulecrawl.cli.terminal import counted
+from rulecrawl.model.messages import Node
 from rulecrawl.model.reasons import ENDINGS, MEANINGS, Problem, Reason, describe_problem
 from rulecrawl.store.report import Cause, Fate, Report
 
 MOST_SHORTFALLS = 10
+MOST_NODES = 20
 
 
 def counts(report: Report) -> str:
@@ -68,6 +70,14 @@ def details(report: Report, job: str, command_line: str) -> Iterator[str]:
         yield f"To fetch what is missing: rulecrawl retry {command_line}"
     if report.exit_status == 1 and report.finished and not report.failed:
         yield "No rows were found." if report.done else "No page could be read."
+
+
+def nodes(listed: list[Node]) -> Iterator[str]:
+    for node in sorted(listed, key=lambda node: -node.rate)[:MOST_NODES]:
+        name = node.name if node.name.isprintable() else ascii(node.name)
+        yield f"  {name} ({node.role}): {counted(node.pages, 'page')}, {node.rate:,.1f}/s"
+    if len(listed) > MOST_NODES:
+        yield f"  and {counted(len(listed) - MOST_NODES, 'more node')}"
 
 
 def story(fate: Fate, current_pass: int) -> Iterator[str]:

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Callable
 
+from rulecrawl.engine.hooks import Hooks
 from rulecrawl.fetch import answers
 from rulecrawl.fetch.client import Fetcher
 from rulecrawl.frontier.ledger import MAX_HOPS
 from rulecrawl.job.job import Job
 from rulecrawl.model.mission import Mission
-from rulecrawl.model.outcome import Answered, AnyOutcome, Failed, Lease
+from rulecrawl.model.outcome import Answered, AnyOutcome, Failed, Lease, Started
 from rulecrawl.model.reasons import MEANINGS, Fail, Reason, Retry
 from rulecrawl.model.response import Response
 
@@ -17,9 +18,9 @@ Report = Callable[[AnyOutcome], None]
 
 
 class Courier:
-    def __init__(self, job: Job, fetcher: Fetcher, ask_permit: AskPermit, report: Report) -> None:
+    def __init__(self, job: Job, hooks: Hooks, ask_permit: AskPermit, report: Report) -> None:
         self._job = job
-        self._fetcher = fetcher
+        self.fetcher = Fetcher(job, hooks.provide_proxies if hooks.proxies else None)
         self._ask_permit = ask_permit
         self._report = report
 
@@ -30,11 +31,10 @@ class Courier:
         for _ in range(MAX_HOPS + 1):
             lease = await self._permit(mission.url)
             lease.referrer, lease.anonymous = referrer, anonymous
+            self.starting(lease)
             outcome: AnyOutcome = Answered(token=lease.token)
             try:
-                response = await self._fetcher.fetch(
-                    self._fetcher.requests.revealed(mission), lease
-                )
+                response = await self.fetcher.fetch(self.fetcher.requests.revealed(mission), lease)
                 answers.note_answer(outcome, response)
             except Retry as failure:
                 outcome = Failed(failure.reason, token=lease.token)
@@ -45,6 +45,10 @@ class Courier:
                 return mission, response
             mission = answers.next_hop(mission, href, response.url, response.status, self._job)
         raise Fail(f"{MAX_HOPS} hops", Reason.REDIRECT_LOOP)
+
+    def starting(self, lease: Lease) -> None:
+        if lease.is_paced:
+            self._report(Started(token=lease.token))
 
     def answered(self, lease: Lease, response: Response) -> None:
         """Free a mission's host while its page is still in the browser."""

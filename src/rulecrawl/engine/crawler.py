@@ -1,12 +1,14 @@
 """The Crawler: a job, its hooks and its crawl folder."""
 
 import inspect
-import os
+import logging
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import aclosing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, get_args
+
+from msgspec.structs import replace
 
 from rulecrawl.engine import passes
 from rulecrawl.engine.hooks import (
@@ -21,27 +23,32 @@ from rulecrawl.engine.hooks import (
 from rulecrawl.engine.loops import run_to_end
 from rulecrawl.engine.owner import Owner, Progress
 from rulecrawl.engine.passes import Mode
+from rulecrawl.engine.results import PathLike, Results
+from rulecrawl.engine.staffing import Staffing
 from rulecrawl.engine.streaming import streamed
-from rulecrawl.export.targets import Target, choose_tables
+from rulecrawl.engine.witness import witness_in
+from rulecrawl.export.targets import Target
 from rulecrawl.job.job import Job, mistakes_in
 from rulecrawl.job.secrets import literal, restore_references
 from rulecrawl.model import urls
 from rulecrawl.model.errors import JobError, UsageError, unknown
+from rulecrawl.model.messages import Added
 from rulecrawl.model.mission import Mission
 from rulecrawl.rules.ruleset import Rules
-from rulecrawl.store.report import Report, report
+from rulecrawl.store import additions
+from rulecrawl.store.additions import Addition
+from rulecrawl.store.report import Report
 from rulecrawl.store.store import Store
 
 H = TypeVar("H", bound=Handler)
 M = TypeVar("M", bound=MissionHook)
 P = TypeVar("P", bound=ProxyHook)
 R = TypeVar("R", bound=RecordHook)
-PathLike = str | os.PathLike[str]
 Output = PathLike | Target | None
 Start = str | Mission | Mapping[str, Any]
 
 
-class Crawler:
+class Crawler(Results):
     """Takes a job file's top-level keys, such as `pages`, `order` and `fetch`, as arguments.
 
     `dir` is the crawl folder. Without it the crawl lasts as long as this object does.
@@ -79,28 +86,18 @@ class Crawler:
         return crawler
 
     def _set_up(self, job: Job, folder: PathLike | None) -> None:
-        self.job = job
-        self._folder = None if folder is None else Path(folder)
-        self._hooks = Hooks()
+        Results.__init__(self, job, folder)
+        self.hooks = Hooks()
         self._starts: list[Mission] = []
         self._inbox: deque[Mission] = deque()
         self._owner: Owner | None = None
         self._rules: Rules | None = None
         # How the latest run began: a first pass, a resumed one, and so on.
         self.opening: passes.Opening | None = None
+        # Told when the crawl has to wait, such as for a worker, and when it goes on.
+        self.on_notice: Callable[[str], None] = logging.getLogger("rulecrawl").warning
         if job.spec.handlers:
-            self._load_handlers(job.home / job.spec.handlers)
-
-    @property
-    def dir(self) -> Path:
-        if self._folder is None:
-            import shutil
-            import tempfile
-            import weakref
-
-            self._folder = Path(tempfile.mkdtemp(suffix=".crawl"))
-            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
-        return self._folder
+            self.load_handlers(job.home / job.spec.handlers)
 
     def page(self, name: str) -> Callable[[H], H]:
         """Decorate a function that yields the rows and missions of each page of this type."""
@@ -108,14 +105,14 @@ class Crawler:
             raise UsageError('name the page type, as in @crawler.page("book")')
 
         def decorate(handler: H) -> H:
-            register(self._hooks.pages.setdefault(name, []), handler)
+            register(self.hooks.pages.setdefault(name, []), handler)
             return handler
 
         return decorate
 
     def before_fetch(self, hook: M) -> M:
         """Decorate a function that may change a mission, return another, or return False."""
-        register(self._hooks.before_fetch, hook)
+        register(self.hooks.before_fetch, hook)
         return hook
 
     def on_status(self, *statuses: int) -> Callable[[H], H]:
@@ -125,7 +122,7 @@ class Crawler:
 
         def decorate(handler: H) -> H:
             for status in statuses:
-                register(self._hooks.on_status.setdefault(status, []), handler)
+                register(self.hooks.on_status.setdefault(status, []), handler)
             return handler
 
         return decorate
@@ -138,59 +135,100 @@ class Crawler:
         def decorate(hook: R) -> R:
             if inspect.iscoroutinefunction(hook) or inspect.isgeneratorfunction(hook):
                 raise UsageError("an on_record hook runs inside a commit, so it must be plain")
-            register(self._hooks.on_record.setdefault(table, []), hook)
+            register(self.hooks.on_record.setdefault(table, []), hook)
             return hook
 
         return decorate
 
     def proxies(self, provider: P) -> P:
         """Decorate a function that gives proxy URLs. It is asked whenever none is healthy."""
-        register(self._hooks.proxies, provider)
+        register(self.hooks.proxies, provider)
         return provider
 
     def add(self, *missions: str | Mission) -> None:
         """Queue start missions, before a run or during one, from any thread."""
         for given in missions:
-            mission = Mission(given) if isinstance(given, str) else given
-            encoding = self.job.encoding or mission.encoding
-            try:
-                url, login = urls.split_login(mission.url, None, encoding)
-            except ValueError:
-                raise UsageError(f"{mission.url!r} is no valid http:// or https:// URL") from None
-            if self._rules and mission.page and mission.page not in self._rules.types:
-                raise UsageError(unknown("page type", mission.page, self._rules.types))
-            mission = checked(mission, restore_references(url) if mission.references else url)
-            if mission.data is not None:
-                mission.encoding = encoding
-            self.job.name_origin(urls.origin(url), literal(login))
+            mission, login = self._as_start(given, self._rules)
+            self.job.name_origin(urls.origin(mission.url), literal(login))
             self._starts.append(mission)
-            if owner := self._owner:
-                self._inbox.append(mission)
-                owner.wake()
+            if self.hooks.forward:
+                self.hooks.forward(Added(mission))
+            elif owner := self._owner:
+                owner.add(mission)
 
-    def check(self) -> Rules:
+    def submit(self, *missions: str | Mission, last: bool = False) -> None:
+        """Queue start missions for whichever process runs this crawl folder, now or next.
+
+        With `last`, a crawl that is kept open finishes once its queue is empty.
+        """
+        rules = self.check(needs_starts=False)
+        starts = [self._as_start(given, rules) for given in missions]
+        if any(login for _, login in starts):
+            raise UsageError("a password in the URL would be stored. Put it in the job's start.")
+        additions.leave(self.dir, Addition([mission for mission, _ in starts], last))
+
+    def _as_start(self, given: str | Mission, rules: Rules | None) -> tuple[Mission, str]:
+        """The mission, and apart from it any "user:password" in its URL."""
+        mission = Mission(given) if isinstance(given, str) else given
+        encoding = self.job.encoding or mission.encoding
+        try:
+            url, login = urls.split_login(mission.url, None, encoding)
+        except ValueError:
+            raise UsageError(f"{mission.url!r} is no valid http:// or https:// URL") from None
+        if rules and mission.page and mission.page not in rules.types:
+            raise UsageError(unknown("page type", mission.page, rules.types))
+        mission = checked(mission, restore_references(url) if mission.references else url)
+        if mission.data is not None:
+            mission.encoding = encoding
+        return mission, login
+
+    def check(self, *, needs_starts: bool = True) -> Rules:
         """Raises JobError for any mistake in the job."""
-        rules = Rules(self.job, self._hooks.pages)
+        rules = Rules(self.job, self.hooks.pages)
         with mistakes_in(self.job.path):
-            if not self._starts and not self.job.starts:
+            if needs_starts and not self._starts and not self.job.starts:
                 raise JobError("start", "give at least one URL")
             for mission in self._starts:
                 if mission.page and mission.page not in rules.types:
                     raise JobError("start", unknown("page type", mission.page, rules.types))
-            for table in self._hooks.on_record:
-                if table not in rules.tables and not (self._hooks.pages or self._hooks.on_status):
+            for table in self.hooks.on_record:
+                if table not in rules.tables and not (self.hooks.pages or self.hooks.on_status):
                     raise JobError("on_record", unknown("table", table, rules.tables))
+            if self.job.spec.search and not self.hooks.make_columns:
+                from rulecrawl.search.settings import check
+
+                check(self.job.spec.search, rules.columns)
         return rules
 
-    def run(self, output: Output = None, *, fresh: bool = False, mode: Mode = "run") -> Report:
+    def run(
+        self,
+        output: Output = None,
+        *,
+        fresh: bool = False,
+        mode: Mode = "run",
+        workers: int = 1,
+        redis: str | None = None,
+        keep_open: bool = False,
+    ) -> Report:
         """Crawl, or resume. "retry" fetches only what failed, and "replay" reads the archive."""
-        return run_to_end(self.arun(output, fresh=fresh, mode=mode))
+        staffing: dict[str, Any] = Staffing(workers, redis, keep_open)._asdict()
+        return run_to_end(self.arun(output, fresh=fresh, mode=mode, **staffing))
 
     async def arun(
-        self, output: Output = None, *, fresh: bool = False, mode: Mode = "run"
+        self,
+        output: Output = None,
+        *,
+        fresh: bool = False,
+        mode: Mode = "run",
+        workers: int = 1,
+        redis: str | None = None,
+        keep_open: bool = False,
     ) -> Report:
-        target = output if output is None or isinstance(output, Target) else Target(output)
-        with self._running(fresh, mode, target) as (owner, store):
+        target = output if output is None or isinstance(output, Target) else self._target(output)
+        with self._running(fresh, mode, target, Staffing(workers, redis, keep_open)) as (
+            owner,
+            store,
+        ):
             await owner.run()
             while self._inbox:
                 await owner.run()
@@ -199,11 +237,14 @@ class Crawler:
             if target and (result.exit_status != 1 or not target.exists()):
                 target.write(store)
             passes.close_pass(store)
+            if target and target.rejected:
+                status = result.exit_status or 3
+                return replace(result, rejected=target.rejected, exit_status=status)
             return result
 
     async def __aiter__(self) -> AsyncIterator[dict[str, Any]]:
         """Records as they are committed. Those with a key or a file come last, once whole."""
-        with self._running(False, "run", None) as (owner, store):
+        with self._running(False, "run", None, Staffing()) as (owner, store):
             async with aclosing(streamed(owner, store, self._inbox)) as records:
                 async for record in records:
                     yield record
@@ -212,35 +253,29 @@ class Crawler:
         """Counts so far, while a run lasts."""
         return self._owner.progress() if self._owner else None
 
-    def status(self) -> Report:
-        with Store.read(self.dir) as store:
-            return report(store)
-
-    def records(self, table: str | None = None) -> Iterator[dict[str, Any]]:
-        """The records of one table, or of every table in turn."""
-        with Store.read(self.dir) as store:
-            for name in choose_tables(store.meta.columns, table):
-                yield from store.records.values(name)
-
-    def export(self, output: PathLike, *, table: str | None = None) -> None:
-        with Store.read(self.dir) as store:
-            Target(output, table).write(store)
-
     @contextmanager
     def _running(
-        self, fresh: bool, mode: Mode, target: Target | None
+        self, fresh: bool, mode: Mode, target: Target | None, staffing: Staffing
     ) -> Iterator[tuple[Owner, Store]]:
-        rules = self.check()
+        staffing.check()
+        rules = self.check(needs_starts=not staffing.keep_open)
         if mode not in get_args(Mode):
             raise UsageError(unknown("mode", mode, get_args(Mode)))
         with mistakes_in(self.job.path):
             if mode != "replay":
                 self.job.secrets.require()
-        if target and target.table and not self._hooks.pages:
-            choose_tables(rules.tables, target.table)
-        with Store.own(self.dir, fresh=fresh) as store, mistakes_in(self.job.path):
+        if target and not self.hooks.make_columns:
+            target.check(rules.columns)
+        with (
+            Store.own(self.dir, fresh=fresh) as store,
+            witness_in(self.dir) as witness,
+            mistakes_in(self.job.path),
+        ):
             self.opening = passes.open_pass(self.job, rules, store, mode)
-            self._owner = owner = Owner(self.job, rules, self._hooks, store, self._inbox)
+            parts = self.job, rules, self.hooks, store
+            crew = staffing.crew(*parts, self.on_notice)
+            self._owner = owner = Owner(*parts, self._inbox, crew, witness)
+            owner.is_open = staffing.keep_open
             self._rules = rules
             self._inbox.extendleft(reversed(self._starts))
             if self.opening in (passes.Opening.AGAIN, passes.Opening.EDITED):
@@ -251,7 +286,7 @@ class Crawler:
                 self._owner = self._rules = None
                 self._inbox.clear()
 
-    def _load_handlers(self, path: Path) -> None:
+    def load_handlers(self, path: Path) -> None:
         """The file's hooks go on the `crawler` that it is given, or on one that it makes."""
         import runpy
         import sys
@@ -270,4 +305,6 @@ class Crawler:
                 sys.path.remove(str(path.parent))
         own = defined["crawler"]
         if isinstance(own, Crawler) and own is not self:
-            self._hooks.adopt(own._hooks)
+            self.hooks.adopt(own.hooks)
+            # So that its hooks' calls of add reach this crawl.
+            own.add = self.add  # type: ignore[method-assign]

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from rulecrawl.engine.page import Page, Row
 from rulecrawl.model import urls
 from rulecrawl.model.errors import UsageError
+from rulecrawl.model.messages import Added
 from rulecrawl.model.mission import METHODS, Mission
 from rulecrawl.model.reasons import Skip
 
@@ -28,6 +29,13 @@ class Hooks:
     on_status: dict[int, list[Handler]] = field(default_factory=dict)
     on_record: dict[str, list[RecordHook]] = field(default_factory=dict)
     proxies: list[ProxyHook] = field(default_factory=list)
+    # In a worker's process: sends a hook's crawler.add on to the owner.
+    forward: Callable[[Added], None] | None = None
+
+    @property
+    def make_columns(self) -> bool:
+        """Whether there may be tables and columns that the rules know nothing of."""
+        return bool(self.pages or self.on_status or self.on_record)
 
     def adopt(self, other: "Hooks") -> None:
         for name, handlers in other.pages.items():

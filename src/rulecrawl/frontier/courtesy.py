@@ -10,7 +10,7 @@ from rulecrawl.frontier.pace import backoff
 from rulecrawl.frontier.robots import Errand, Robots
 from rulecrawl.job.job import Job
 from rulecrawl.model import urls
-from rulecrawl.model.outcome import AnyOutcome, Failed, Redirected, RobotsRead
+from rulecrawl.model.outcome import AnyOutcome, Failed, Lost, Redirected, RobotsRead
 from rulecrawl.model.reasons import Reason
 from rulecrawl.store.missions import ARCHIVE
 from rulecrawl.store.store import Store
@@ -51,7 +51,6 @@ class Courtesy:
         self._hosts.touch(host)
 
     def started(self, host: Host, now: float) -> None:
-        host.in_flight += 1
         host.pace.start(now)
         if host.pace.not_before > now + PAUSE_WORTH_SAVING:
             self._store.save_pause(host.name, host.pace.not_before)
@@ -79,7 +78,9 @@ class Courtesy:
             self._store.save_pause(host.name, pace.not_before)
 
     def settle_errand(self, errand: Errand, host: Host, outcome: AnyOutcome, now: float) -> None:
-        if isinstance(outcome, Redirected) and errand.hops < robots.MAX_HOPS:
+        if isinstance(outcome, Lost):
+            host.errands.append(errand)
+        elif isinstance(outcome, Redirected) and errand.hops < robots.MAX_HOPS:
             errand.url, errand.hops = outcome.mission.url, errand.hops + 1
             self.queue(errand)
         elif not isinstance(outcome, Failed):

@@ -12,10 +12,11 @@ from rulecrawl.frontier.intake import Intake
 from rulecrawl.frontier.ledger import Ledger, Visit, archive_key
 from rulecrawl.frontier.pace import LONGEST_PAUSE
 from rulecrawl.frontier.robots import Errand
+from rulecrawl.frontier.suspects import Suspects
 from rulecrawl.job.job import Job
 from rulecrawl.model import urls
 from rulecrawl.model.mission import Mission
-from rulecrawl.model.outcome import Answered, AnyOutcome, Failed, Lease
+from rulecrawl.model.outcome import Answered, AnyOutcome, Failed, Lease, Lost, Started
 from rulecrawl.model.reasons import Reason
 from rulecrawl.store.missions import ARCHIVE, Entry
 from rulecrawl.store.store import Store
@@ -29,10 +30,15 @@ class Claim:
     started: float
     # Its request is over, and no longer counts against its host.
     is_answered: bool = False
+    # For a permit: the worker in another process that asked for it.
+    node: str | None = None
+    # Nothing else was in flight, so if its worker dies, the page is to blame.
+    is_alone: bool = False
 
 
 class Frontier:
-    def __init__(self, job: Job, store: Store, now: float) -> None:
+    def __init__(self, job: Job, store: Store, now: float, *, is_remote: bool = False) -> None:
+        self._is_remote = is_remote
         self._job = job
         self._store = store
         self._missions = store.missions
@@ -47,8 +53,14 @@ class Frontier:
         self._turn = max(census.last_turn, store.rows.last_turn())
         self.started = census.started
         self._has_copies = store.meta.pass_number > 1
+        self._suspects = Suspects()
+        # Hosts that have just asked for a pause, while leases for them may still be on the way.
+        self.paused: list[Host] = []
         self._queue_all()
         self._check_budget()
+
+    def room(self, capacity: int) -> int:
+        return (min(capacity, 1) if self._suspects.need_care else capacity) - len(self.claims)
 
     def claim(self, now: float, limit: int) -> list[Lease]:
         """Errands may exceed the limit, because missions in flight may be waiting for them."""
@@ -80,9 +92,22 @@ class Frontier:
         if claim is None:
             return
         work, host = claim.work, claim.host
+        if host.starting == outcome.token:
+            host.starting = 0
+            self._courtesy.started(host, now)
+            self.hosts.touch(host)
+        if isinstance(outcome, Started):
+            return
         if not claim.is_answered:
             claim.is_answered = True
             self._courtesy.ended(host, outcome, claim.started, work.attempts == 0, now)
+            if self._is_remote and (outcome.retry_after or outcome.status in (429, 503)):
+                self.paused.append(host)
+        if isinstance(outcome, Lost) and outcome.died and isinstance(work, Entry):
+            if self._suspects.is_guilty(work.id, was_alone=claim.is_alone):
+                outcome = Failed(Reason.CRASH, token=outcome.token)
+        elif claim.is_alone and not isinstance(outcome, Answered):
+            self._suspects.cleared()
         if isinstance(work, Errand):
             del self.claims[outcome.token]
             if work.grant is None:
@@ -165,7 +190,12 @@ class Frontier:
 
     def _lease(self, lease: Lease, work: Entry | Errand, host: Host, now: float) -> Lease:
         self._token = lease.token = self._token + 1
-        self.claims[lease.token] = Claim(lease, work, host, now)
+        claim = self.claims[lease.token] = Claim(lease, work, host, now)
+        claim.is_alone = self._suspects.need_care and isinstance(work, Entry)
+        host.in_flight += 1
+        # Leases that waited on the way would reach the host together, so only one may be there.
+        if self._is_remote and (host.pace.delay or host.pace.penalty):
+            lease.is_paced, host.starting = True, lease.token
         self._courtesy.started(host, now)
         return lease
 

@@ -15,7 +15,7 @@ ENTRIES_IN_MEMORY = 32_768
 class Host:
     __slots__ = (
         "behind_robots", "blocked", "errands", "in_flight", "leased", "name", "on_disk", "pace",
-        "ticket", "window", "window_size",
+        "starting", "ticket", "window", "window_size",
     )  # fmt: skip
 
     def __init__(self, name: str, pace: Pace) -> None:
@@ -27,6 +27,8 @@ class Host:
         self.on_disk = False
         self.leased: set[int] = set()
         self.in_flight = 0
+        # The token of a lease that is on its way to a worker, if the next must wait for it.
+        self.starting = 0
         self.errands: list[Errand] = []
         # Its pages, and these errands, are waiting for robots.txt.
         self.blocked = False
@@ -117,7 +119,7 @@ class Hosts:
     def _place_changed(self, now: float) -> None:
         for host in self._changed:
             self._tickets = host.ticket = self._tickets + 1
-            if host.in_flight >= self._fetch.per_host and host.name != ARCHIVE:
+            if host.starting or (host.in_flight >= self._fetch.per_host and host.name != ARCHIVE):
                 continue
             if not host.errands and (host.blocked or not (host.window or self._refill(host))):
                 continue

@@ -29,10 +29,13 @@ class Intake:
         self.over_budget = False
         # Recent tags that need not be offered again at this depth or deeper. The store has all.
         self.known: dict[str, int] = {}
+        # With workers in other processes: what they have not been told of `known` yet.
+        self.news: dict[str, int] | None = None
         # Leased missions that have left the queue meanwhile, so that their outcomes are void.
         self.withdrawn: set[int] = set()
         for host in store.meta.widened:
             self._scope.widen(host)
+        self._scope.named_hosts.update(store.meta.trusted)
         for origin in store.origins():
             self._scope.name(origin)
 
@@ -83,6 +86,16 @@ class Intake:
             (self._hosts.extended if is_last else self._hosts.reordered)(host)
         return new
 
+    def offer_links(self, links: list[Mission], depth: int, referrer: str, phase: int) -> None:
+        """A worker elsewhere hears of known tags late, and is told again of those that it sends."""
+        known = self.known
+        if self.news is None:
+            self.offer(links, depth, referrer, phase)
+            return
+        if new := [link for link in links if known.get(link.tag or "", depth + 1) > depth]:
+            self.offer(new, depth, referrer, phase)
+        self.news |= {link.tag: known[link.tag] for link in links if link.tag in known}
+
     def refusal(self, mission: Mission, host: str | None = None) -> Reason | None:
         """Files may lie on any host. `allow` and `deny` choose among links, not what lists them."""
         if mission.kind == "file":
@@ -95,6 +108,8 @@ class Intake:
             link = Mission(refusal.url, tag=refusal.tag)
             self._missions.add(link, None, 0, depth, referrer, 1, refusal.reason, None)
             self.known[refusal.tag] = 0
+            if self.news is not None:
+                self.news[refusal.tag] = 0
 
     def withdraw(self, standing: Standing) -> None:
         """The mission is about to leave the queue by another way than its own outcome."""
@@ -116,6 +131,12 @@ class Intake:
         if self._scope.widen(host):
             self._meta.widened.append(host)
             self._reconsider_scope(host)
+
+    def trust(self, hostname: str) -> None:
+        """The user's own hook has sent a request there, so it may be a private address."""
+        if hostname not in self._scope.named_hosts:
+            self._scope.named_hosts.add(hostname)
+            self._meta.trusted.append(hostname)
 
     def keep_edges(self, tag: str, leased_depth: int, step: int, tags: list[str]) -> None:
         """With max_depth, remember a page's links, in case a shorter way to it turns up."""

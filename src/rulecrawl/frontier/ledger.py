@@ -21,6 +21,7 @@ from rulecrawl.model.outcome import (
     Expired,
     Failed,
     Lease,
+    Lost,
     Redirected,
     Rerouted,
     Skipped,
@@ -62,7 +63,7 @@ class Ledger:
         self.run_hooks: Callable[[list[Touched], str], list[Mission]] | None = None
 
     def enter(self, visit: Visit, now: float) -> None:
-        is_hop = isinstance(visit.outcome, (Redirected, Rerouted, Expired))
+        is_hop = isinstance(visit.outcome, (Redirected, Rerouted, Expired, Lost))
         mission = visit.lease.mission
         if mission.paging and not is_hop and self._chains.hold_if_early(mission, visit):
             return
@@ -106,7 +107,12 @@ class Ledger:
                 self.end(entry, "done", outcome.status, None)
             case Redirected():
                 self._redirect(entry, lease, outcome.mission.url, outcome.mission, outcome.status)
+            case Lost():
+                self._missions.set_turns([entry])
+                self._hosts.reordered(host.name)
             case Rerouted():
+                if urls.host(outcome.url) != urls.host(lease.mission.url):
+                    self._intake.trust(urls.hostname(urls.host(outcome.url)))
                 self._redirect(entry, lease, outcome.url, None, 0)
             case Expired() if self.sessions.try_again(entry.id, lease.session):
                 self._send_again(entry)
@@ -164,9 +170,9 @@ class Ledger:
         # What a sitemap lists is as near as a start URL.
         step = 0 if is_sitemap else 1
         if done.missions:
-            intake.offer(done.missions, entry.depth + step, mission.url, entry.phase)
+            intake.offer_links(done.missions, entry.depth + step, mission.url, entry.phase)
         if done.downloads:
-            intake.offer(done.downloads, entry.depth, mission.url, entry.phase)
+            intake.offer_links(done.downloads, entry.depth, mission.url, entry.phase)
         if done.refusals:
             intake.refuse(done.refusals, entry.depth + step, mission.url)
         if done.edges:

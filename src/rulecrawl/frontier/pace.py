@@ -20,7 +20,7 @@ class Pace:
 
     def start(self, now: float) -> None:
         self.last_start = now
-        self.not_before = now + max(self.delay, self.penalty)
+        self.pause_until(now + max(self.delay, self.penalty))
 
     def obey(self, crawl_delay: float) -> None:
         self.delay = max(self.delay, crawl_delay)

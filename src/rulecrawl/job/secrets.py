@@ -113,6 +113,11 @@ class Secrets:
                 text = text.replace(value, f"${{{name}}}")
         return text
 
+    def unmask_url(self, text: str) -> str:
+        for name in self.in_urls:
+            text = text.replace(f"${{{name}}}", urls.escape(self._values.get(name, "")))
+        return text
+
     @staticmethod
     def with_references(mission: Mission) -> Mission:
         """The same request, spelled so that references can be added to it."""

@@ -11,7 +11,7 @@ FILE_MARK = "\ufdd0"
 PARTIAL_FOLDER = ".partial"
 
 
-class Lease(msgspec.Struct, gc=False):
+class Lease(msgspec.Struct, tag=True, omit_defaults=True, gc=False):
     """The right to make one request. Its outcome commits only under `token`."""
 
     token: int
@@ -34,9 +34,13 @@ class Lease(msgspec.Struct, gc=False):
     session: int = 0
     # None of the job's credentials may go with it.
     anonymous: bool = False
+    # Its host's next request waits to hear that this one has started.
+    is_paced: bool = False
+    # How many of the owner's facts a worker must have before it begins.
+    facts: int = 0
 
 
-class Batch(msgspec.Struct, gc=False):
+class Batch(msgspec.Struct, array_like=True, gc=False):
     """One page's rows for one table, each encoded as JSON."""
 
     table: str
@@ -81,7 +85,7 @@ class File(msgspec.Struct, frozen=True, gc=False):
     conditions: dict[str, str] = {}
 
 
-class Outcome(msgspec.Struct, tag=True, kw_only=True, gc=False):
+class Outcome(msgspec.Struct, tag=True, kw_only=True, omit_defaults=True, gc=False):
     token: int = 0
     status: int = 0
     cookies: tuple[str, ...] = ()
@@ -107,6 +111,16 @@ class Downloaded(Outcome):
 
 class Expired(Outcome):
     """The site no longer accepts the login."""
+
+
+class Started(Outcome):
+    """The request is going out now, however long its lease was on the way."""
+
+
+class Lost(Outcome):
+    """Its worker went away. If it died, the page may be why."""
+
+    died: bool = False
 
 
 class Answered(Outcome):
@@ -139,5 +153,15 @@ class RobotsRead(Outcome):
 
 
 AnyOutcome = (
-    Done | Downloaded | Expired | Answered | Redirected | Rerouted | Skipped | Failed | RobotsRead
+    Done
+    | Downloaded
+    | Expired
+    | Started
+    | Lost
+    | Answered
+    | Redirected
+    | Rerouted
+    | Skipped
+    | Failed
+    | RobotsRead
 )

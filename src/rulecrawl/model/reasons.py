@@ -42,6 +42,7 @@ class Reason(StrEnum):
     HANDLER = "handler"
     LOGIN = "login"
     BROWSER = "browser"
+    CRASH = "crash"
 
 
 MEANINGS = {
@@ -78,6 +79,7 @@ MEANINGS = {
     Reason.HANDLER: "a Python hook failed",
     Reason.LOGIN: "still logged out after a fresh login",
     Reason.BROWSER: "the browser could not finish the page",
+    Reason.CRASH: "the page kills the process that reads it",
 }
 
 

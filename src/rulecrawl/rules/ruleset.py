@@ -47,6 +47,10 @@ class Rules:
             self.login = Login(job.spec.login, job) if job.spec.login else None
             self.tables = _merge_tables(self.types.values())
 
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        return {name: table.columns for name, table in self.tables.items()}
+
     def route(self, url: str, default: str) -> str:
         for page in self._matching:
             if url_matches(page.match, url):

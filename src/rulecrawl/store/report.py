@@ -5,6 +5,7 @@ from collections import Counter
 import msgspec
 
 from rulecrawl.model import urls
+from rulecrawl.model.messages import Node
 from rulecrawl.model.outcome import Note
 from rulecrawl.model.reasons import Problem, Reason
 from rulecrawl.store.chains import ChainEnd, Shortfall
@@ -71,7 +72,11 @@ class Report(msgspec.Struct, frozen=True):
     shortfalls: list[Shortfall]
     collapses: list[Collapse]
     conflicts: list[Conflict]
+    # The workers in other processes, as they were when last heard from.
+    nodes: list[Node]
     exit_status: int
+    # What the run's output would not take, a message for each record.
+    rejected: list[str] = []
 
     @property
     def complete(self) -> bool:
@@ -155,6 +160,7 @@ def report(store: Store) -> Report:
         shortfalls=shortfalls,
         collapses=collapsed,
         conflicts=store.records.conflicts(),
+        nodes=meta.nodes,
         exit_status=exit_status,
     )
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from rulecrawl.model.messages import Node
 from rulecrawl.model.reasons import Fail
 from rulecrawl.store import folder as folders
 from rulecrawl.store.chains import ChainTable
@@ -40,6 +41,9 @@ class Meta(msgspec.Struct):
     start_rank: int = 0
     # Hosts that start URLs redirected to.
     widened: list[str] = []
+    # Hosts that hooks sent requests to.
+    trusted: list[str] = []
+    nodes: list[Node] = []
     # By page type: pages fetched since then are not due in this pass.
     fresh_since: dict[str, float] = {}
 

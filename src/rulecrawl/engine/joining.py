@@ -1,0 +1,90 @@
+"""A worker process on Redis: it joins each crawl there for which it has what is needed."""
+
+import asyncio
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import aclosing
+from pathlib import Path
+
+import msgspec
+
+from rulecrawl.engine.briefs import handled_pages, hooks_for, read_brief
+from rulecrawl.engine.hooks import Hooks
+from rulecrawl.engine.node import WorkerNode
+from rulecrawl.fleet.crew import Post
+from rulecrawl.fleet.redis_seat import Seat, crawls_on
+from rulecrawl.fleet.server import RECONNECT_INTERVAL, Server, Trouble
+from rulecrawl.job.job import Job
+from rulecrawl.model.errors import RulecrawlError
+from rulecrawl.model.messages import Brief, Role
+from rulecrawl.rules.ruleset import Rules
+
+
+class Joiner:
+    """`load_hooks` gives the operator's hooks, afresh for each job."""
+
+    def __init__(
+        self,
+        url: str,
+        role: Role,
+        environment: Mapping[str, str],
+        load_hooks: Callable[[Job], Hooks],
+        say: Callable[[str], None],
+    ) -> None:
+        self._server = Server(url)
+        self._role = role
+        self._environment = environment
+        self._load_hooks = load_hooks
+        self._say = say
+
+    async def run(self) -> None:
+        """Until it is cancelled."""
+        joined: dict[str, asyncio.Task[None]] = {}
+        ending: set[asyncio.Task[None]] = set()
+        is_first = True
+        try:
+            async with aclosing(crawls_on(self._server, self._say)) as polls:
+                async for briefs in polls:
+                    if is_first:
+                        self._say(f"Waiting for crawls on {self._server.shown}")
+                        is_first = False
+                    for epoch in briefs.keys() - joined.keys():
+                        joined[epoch] = asyncio.create_task(self._join(epoch, briefs[epoch]))
+                    for epoch in joined.keys() - briefs.keys():
+                        joined[epoch].cancel()
+                        ending.add(joined.pop(epoch))
+                    ending = {task for task in ending if not task.done()}
+        finally:
+            for task in joined.values():
+                task.cancel()
+            await asyncio.gather(*joined.values(), *ending, return_exceptions=True)
+
+    async def _join(self, epoch: str, text: bytes) -> None:
+        name = "a crawl"
+        try:
+            brief = msgspec.json.decode(text, type=Brief)
+            name = brief.name
+            with tempfile.TemporaryDirectory() as scratch:
+                await self._work(epoch, brief, Path(scratch))
+        except (RulecrawlError, msgspec.DecodeError) as error:
+            self._say(f"Taking no work from {name}: {error}")
+        except Exception as error:
+            self._say(f"Taking no work from {name}: {error!r}")
+
+    async def _work(self, epoch: str, brief: Brief, scratch: Path) -> None:
+        job = read_brief(brief, self._role, self._environment, scratch)
+        offered = self._load_hooks(job)
+        hooks = hooks_for(brief, self._role, offered)
+        rules = Rules(job, handled_pages(brief))
+
+        def make_hand(name: str, post: Post) -> WorkerNode:
+            offered.forward = post
+            return WorkerNode(job, rules, hooks, self._role, name, post)
+
+        self._say(f"Working on {brief.name}")
+        while True:
+            seat = Seat(self._server, epoch, self._role, job.spec.fetch.concurrency)
+            try:
+                await seat.work(make_hand)
+            except Trouble:
+                await asyncio.sleep(RECONNECT_INTERVAL)

@@ -1,0 +1,137 @@
+"""The second half of a page's life: from a response to an outcome. It makes no request."""
+
+import traceback
+
+from rulecrawl.document import markup
+from rulecrawl.document.document import is_media
+from rulecrawl.engine.hooks import Hooks
+from rulecrawl.engine.reader import Reader
+from rulecrawl.fetch import answers, archive
+from rulecrawl.job.job import Job
+from rulecrawl.model.errors import DocumentError, Halt, WrongFormat, unknown
+from rulecrawl.model.mission import Mission
+from rulecrawl.model.outcome import AnyOutcome, Expired, Failed, Lease, Redirected, Skipped
+from rulecrawl.model.reasons import Fail, Reason, Retry, Skip, Verdict
+from rulecrawl.model.response import Response
+from rulecrawl.rules import forms
+from rulecrawl.rules.pages import PageType
+from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.ruleset import Rules
+
+
+class Parser:
+    def __init__(self, job: Job, rules: Rules, hooks: Hooks, reader: Reader) -> None:
+        self._job = job
+        self._rules = rules
+        self._hooks = hooks
+        self._reader = reader
+        self.handled = rules.handled
+        self.open = reader.open
+        self.pack = archive.Packer().pack
+
+    async def parse(self, page: Reading, answer: Response) -> AnyOutcome:
+        """`answer` is what the server said, which after a 304 is not what the page holds."""
+        try:
+            outcome = await self._read(page)
+        except Exception as error:
+            outcome = self.ending(error, page.lease)
+        return self.finished(outcome, page.lease, answer, page)
+
+    def finished(
+        self, outcome: AnyOutcome, lease: Lease, answer: Response | None, page: Reading | None
+    ) -> AnyOutcome:
+        outcome.token = lease.token
+        if answer is not None:
+            answers.note_answer(outcome, answer)
+            if page and self._is_worth_keeping(lease, answer, outcome):
+                outcome.copy = self.pack(page.response)
+        return outcome
+
+    async def _read(self, page: Reading) -> AnyOutcome:
+        lease, response = page.lease, page.response
+        mission, status = lease.mission, response.status
+        if self.has_expired(page):
+            return Expired()
+        if mission.kind == "page" and (handlers := self._hooks.on_status.get(status)):
+            done = await self._reader.read(
+                page, self.page_type(mission), handlers, with_rules=False
+            )
+            if not done.batches and not done.missions:
+                raise Skip(f"status {status}")
+            return done
+        if redirected := self.redirect(lease, response):
+            return redirected
+        if not 200 <= status < 300:
+            raise answers.verdict_on(status)
+        if mission.kind == "sitemap":
+            return self._reader.read_sitemap(page)
+        if not response.body and is_media(response.content_type):
+            raise WrongFormat(f"it is {page.document.media_type}")
+
+        page_type = self.page_type(mission)
+        if redirected := self.refresh(page, page_type):
+            return redirected
+        if mission.form:
+            return Redirected(self._job.concealed(forms.submit_own(page)))
+        handlers = self._hooks.pages.get(page_type.name, [])
+        return await self._reader.read(page, page_type, handlers, with_rules=True)
+
+    def has_expired(self, page: Reading) -> bool:
+        login = self._rules.login
+        if login is None or page.lease.offline:
+            return False
+        href = answers.location(page.response)
+        # Opening the login page could replace the cookies of a session that has just begun.
+        return bool(href and login.is_at(href, page.response.url)) or login.has_expired(page)
+
+    def redirect(self, lease: Lease, response: Response) -> Redirected | None:
+        if (href := answers.location(response)) is None:
+            return None
+        return Redirected(
+            answers.next_hop(lease.mission, href, response.url, response.status, self._job)
+        )
+
+    def refresh(self, page: Reading, page_type: PageType) -> Redirected | None:
+        if page_type.format != "html" or page.document.media_type != "text/html":
+            return None
+        try:
+            page.root = page.document.html()
+        except WrongFormat:
+            return None
+        if (href := markup.refresh_href(page.root)) is None:
+            return None
+        mission = page.lease.mission
+        hop = answers.next_hop(mission, href, page.base, 303, self._job, page.link_encoding)
+        return None if hop.url == mission.url else Redirected(hop)
+
+    def page_type(self, mission: Mission) -> PageType:
+        page_type = self._rules.types.get(mission.page or "")
+        if page_type is None:
+            raise Fail(unknown("page type", mission.page or "", self._rules.types))
+        return page_type
+
+    def _is_worth_keeping(self, lease: Lease, response: Response, outcome: AnyOutcome) -> bool:
+        """A passing error or a block page must not replace a good copy."""
+        if lease.offline or response.status == 304 or not self._job.archives(lease.mission.page):
+            return False
+        if isinstance(outcome, Failed):
+            return not outcome.retry and response.status < 300
+        return not isinstance(outcome, Expired)
+
+    def ending(self, error: Exception, lease: Lease) -> Skipped | Failed:
+        if isinstance(error, Halt):
+            raise error
+        if isinstance(error, Verdict):
+            reason, detail = error.reason, str(error.detail)
+        elif isinstance(error, DocumentError):
+            is_other = isinstance(error, WrongFormat)
+            reason, detail = Reason.WRONG_FORMAT if is_other else Reason.BAD_DOCUMENT, str(error)
+        else:
+            reason, detail = Reason.HANDLER, "".join(traceback.format_exception(error)).strip()
+        detail = self._job.secrets.mask(detail).encode(errors="replace").decode()
+        # In mid-chain, another format is a block page far more often than it is the end.
+        if isinstance(error, WrongFormat) and lease.mission.position:
+            return Failed(Reason.UNEXPECTED, detail, retry=not lease.offline)
+        if isinstance(error, (Skip, WrongFormat)):
+            return Skipped(reason, detail)
+        return Failed(reason, detail, retry=isinstance(error, Retry) and not lease.offline)

@@ -1,0 +1,87 @@
+"""What a crawl has got so far. All of it only reads, and so works while the crawl runs."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rulecrawl.export.targets import Target, choose_tables
+from rulecrawl.job.job import Job
+from rulecrawl.store.report import Report, report
+from rulecrawl.store.store import Store
+
+if TYPE_CHECKING:
+    from rulecrawl.search.index import Hit, Index, Suggestion
+
+PathLike = str | os.PathLike[str]
+
+
+class Results:
+    """`flags` are those of an export: everything, changed, history, meta and field."""
+
+    def __init__(self, job: Job, folder: PathLike | None) -> None:
+        self.job = job
+        self._folder = None if folder is None else Path(folder)
+
+    @property
+    def dir(self) -> Path:
+        if self._folder is None:
+            import shutil
+            import tempfile
+            import weakref
+
+            self._folder = Path(tempfile.mkdtemp(suffix=".crawl"))
+            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        return self._folder
+
+    def status(self) -> Report:
+        with Store.read(self.dir) as store:
+            return report(store)
+
+    def records(self, table: str | None = None) -> Iterator[dict[str, Any]]:
+        """The records of one table, or of every table in turn."""
+        with Store.read(self.dir) as store:
+            for name in choose_tables(store.meta.columns, table):
+                yield from store.records.values(name)
+
+    def export(self, output: PathLike, *, table: str | None = None, **flags: Any) -> Target:
+        """The result says what was `written`, and what was `rejected`."""
+        target = self._target(output, table, **flags)
+        with Store.read(self.dir) as store:
+            target.write(store)
+        return target
+
+    def to_arrow(self, table: str | None = None, **flags: Any) -> Any:
+        return self._frame("to_arrow", table, flags)
+
+    def to_pandas(self, table: str | None = None, **flags: Any) -> Any:
+        return self._frame("to_pandas", table, flags)
+
+    def to_polars(self, table: str | None = None, **flags: Any) -> Any:
+        return self._frame("to_polars", table, flags)
+
+    def search(
+        self, query: str, *, table: str | None = None, limit: int = 10, offset: int = 0
+    ) -> list["Hit"]:
+        return self._index.search(query, table=table, limit=limit, offset=offset)
+
+    def suggest(
+        self, prefix: str, *, table: str | None = None, limit: int = 10
+    ) -> list["Suggestion"]:
+        return self._index.suggest(prefix, table=table, limit=limit)
+
+    @cached_property
+    def _index(self) -> "Index":
+        from rulecrawl.search.index import Index
+
+        return Index(self.dir, self.job.spec.search)
+
+    def _frame(self, kind: str, table: str | None, flags: dict[str, Any]) -> Any:
+        from rulecrawl.export import frames
+
+        with Store.read(self.dir) as store:
+            return getattr(frames, kind)(store, table, **flags)
+
+    def _target(self, output: PathLike, table: str | None = None, **flags: Any) -> Target:
+        return Target(output, table, search=self.job.spec.search, **flags)
