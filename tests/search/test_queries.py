@@ -5,6 +5,7 @@ import pytest
 
 from rulecrawl import UsageError
 from rulecrawl.search.hits import Piece
+from rulecrawl.search.query import quoted
 from tests.support.searching import COMPLETED, FOUND, TALKS, ids, odd_queries
 
 
@@ -78,8 +79,8 @@ def test_any_value_is_found_by_quoting_it(shelf):
     titles = ["书" + "".join(random.choices(pieces, k=random.randint(1, 9))) for _ in range(300)]
     index = shelf.fill([{"id": n, "title": title} for n, title in enumerate(titles)], None)
     for hit in index.search("书", limit=300):
-        quoted = re.sub(r'["\\]', r"\\\g<0>", hit.record["title"])
-        assert hit.id in [one.id for one in index.search(f'title:"{quoted}"', limit=300)], quoted
+        query = f"title:{quoted(hit.record['title'])}"
+        assert hit.id in [one.id for one in index.search(query, limit=300)], query
 
 
 def test_no_query_text_causes_a_crash(shelf):
@@ -125,7 +126,7 @@ def test_values_of_any_shape_are_searched_and_filtered(shelf):
     ]
     index = shelf.fill(records, None, **{"a.b c": "sub"})
     first, second = ([record["id"]] for record in records)
-    for query in ["oolong", '"a.b c":>40', "ok:true", f"id:={10**30}", f't:="{long.strip()}"']:
+    for query in ["oolong", '"a.b c":>40', "ok:true", f"id:={10**30}", f't:="{long}"']:
         assert ids(index.search(query)) == first, query
     assert ids(index.search("-ok:true")) == second
 

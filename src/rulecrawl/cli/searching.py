@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -19,6 +19,9 @@ from rulecrawl.search.index import Index
 from rulecrawl.search.settings import check
 from rulecrawl.search.values import texts_of
 from rulecrawl.store.store import Store
+
+if TYPE_CHECKING:
+    from rulecrawl.search.servers import ServerIndex
 
 _WIDTH = 100
 
@@ -46,8 +49,12 @@ def suggest(options: Namespace) -> int:
     return 0
 
 
-def _index(options: Namespace) -> Index:
+def _index(options: Namespace) -> "Index | ServerIndex":
     folder = crawl_folder(options)
+    if options.on:
+        from rulecrawl.search.servers import ServerIndex
+
+        return ServerIndex(options.on, folder)
     path = Path(options.job)
     with mistakes_in(path):
         spec = validate(read_data(path), JobSpec)

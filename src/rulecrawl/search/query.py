@@ -97,6 +97,11 @@ def parse(text: str, fields: Collection[str]) -> Query:
     return query
 
 
+def quoted(text: str) -> str:
+    """Any text as one phrase."""
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", text) + '"'
+
+
 def spellings(text: str) -> list[str]:
     """The values that an exact filter means: 10.50 is also the number 10.5."""
     is_decimal = "." in text and is_number(text)

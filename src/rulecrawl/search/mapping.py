@@ -1,0 +1,140 @@
+"""A table as a search server holds it: the mapping, and a document for each record."""
+
+import re
+import zlib
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+
+from rulecrawl.search.finding import word_starts
+from rulecrawl.search.settings import Layout
+from rulecrawl.search.suggestions import can_be_suggested
+from rulecrawl.search.text import fold
+from rulecrawl.search.values import texts_of
+from rulecrawl.store.records import Values
+
+# Raise it whenever a record would give another document.
+FORMAT = 1
+SUGGEST = "rulecrawl_suggest"
+LONGEST_INPUT = 20
+CHARACTERS, PAIRS = "cjk_characters", "cjk_pairs"
+_ORIGINALS = "rulecrawl_originals"
+_ID = "rulecrawl_id"
+_MOST_INPUTS = 30
+_TYPES = {"int": "long", "number": "double", "bool": "boolean", "date": "date", "datetime": "date"}
+_is_plain = re.compile(r"(?!_|rulecrawl_)[\w-]+").fullmatch
+
+
+class Contents(msgspec.Struct):
+    """What an index holds, kept in its mapping. If one of these changes, it is made again."""
+
+    format: int
+    crawl: str
+    name: str
+    table: str
+    layout: Layout
+    everything: bool
+    has_ik: bool
+
+
+class Mark(msgspec.Struct):
+    contents: Contents
+    change: int = 0
+    rejected: list[str] = []
+
+
+def index_name(name: str, table: str) -> str:
+    safe = re.sub(r"[^\w-]", "_", table.lower())[:30]
+    return f"{name}.{safe}" if safe == table else f"{name}.{safe}-{zlib.crc32(table.encode()):08x}"
+
+
+def field_name(column: str) -> str:
+    if _is_plain(column):
+        return column
+    return "rulecrawl_" + re.sub(r"\W", "_", column) + f"_{zlib.crc32(column.encode()):08x}"
+
+
+def number_field(column: str, layout: Layout) -> str:
+    is_number = column not in layout.fields and layout.types.get(column) in ("int", "number")
+    return field_name(column) + ("" if is_number else ".number")
+
+
+def definition(contents: Contents) -> dict[str, Any]:
+    layout = contents.layout
+    properties = {field_name(name): _property(name, contents) for name in layout.columns}
+    properties[SUGGEST] = {"type": "completion", "analyzer": "keyword"}
+
+    def analyzer(pairs: str) -> dict[str, Any]:
+        filters = ["cjk_width", "lowercase", pairs, "english_stems"]
+        return {"char_filter": ["word_breaks"], "tokenizer": "standard", "filter": filters}
+
+    analysis = {
+        # The standard tokenizer keeps node.js and 3.14 whole, and the embedded index does not.
+        "char_filter": {"word_breaks": {"type": "mapping", "mappings": [f"{m} => -" for m in ".,:;'’"]}},
+        "filter": {
+            "characters_and_pairs": {"type": "cjk_bigram", "output_unigrams": True},
+            "english_stems": {"type": "stemmer", "language": "porter2"},
+        },
+        "analyzer": {CHARACTERS: analyzer("characters_and_pairs"), PAIRS: analyzer("cjk_bigram")},
+        "normalizer": {"folded": {"type": "custom", "filter": ["cjk_width", "lowercase"]}},
+    }
+    meta = {"rulecrawl": Mark(contents)}
+    return {
+        "settings": {"analysis": analysis},
+        "mappings": {"dynamic": False, "_meta": meta, "properties": properties},
+        "aliases": {contents.name: {}},
+    }
+
+
+def _property(name: str, contents: Contents) -> dict[str, Any]:
+    layout = contents.layout
+    parts: dict[str, Any] = {"exact": {"type": "keyword", "normalizer": "folded", "ignore_above": 8000}}
+    kind = _TYPES.get(layout.types.get(name, ""))
+    if number_field(name, layout) != field_name(name) and kind not in ("boolean", "date"):
+        parts["number"] = {"type": "double", "ignore_malformed": True}
+    if name not in layout.fields:
+        return ({"type": kind} if kind else {"type": "text", "index": False}) | {"fields": parts}
+    if contents.has_ik:
+        parts["words"] = {"type": "text", "analyzer": "ik_max_word", "search_analyzer": "ik_smart"}
+    return {"type": "text", "analyzer": CHARACTERS, "search_analyzer": PAIRS, "fields": parts}
+
+
+def document_id(key: str) -> str:
+    return key if 0 < len(key.encode()) <= 512 else blake2b(key.encode()).hexdigest()
+
+
+def document(key: str, record: Values, layout: Layout) -> Values:
+    source: Values = {} if document_id(key) == key else {_ID: key}
+    for name, value in record.items():
+        items = value if isinstance(value, list) else [value]
+        if any(isinstance(item, dict | list) for item in items):
+            # As text, because sub-rows would need a mapping of their own to be searched.
+            source.setdefault(_ORIGINALS, {})[field_name(name)] = value
+            value = texts_of(value)
+        source[field_name(name)] = value
+    source[SUGGEST] = [
+        completion
+        for name, weight in layout.suggest.items()
+        for text in texts_of(record[name])
+        if can_be_suggested(text, layout) and (completion := _completion(text, weight))
+    ]
+    return source
+
+
+def record_of(found: dict[str, Any], layout: Layout) -> tuple[str, Values]:
+    source = found["_source"] | found["_source"].get(_ORIGINALS, {})
+    return source.get(_ID, found["_id"]), {n: source.get(field_name(n)) for n in layout.columns}
+
+
+def _completion(text: str, weight: float) -> dict[str, Any] | None:
+    folded = " ".join(fold(text).split())
+    if not folded:
+        return None
+    # The server drops equal inputs, so each ends with a digest of the value that it is a part of.
+    digest = f"\x02{zlib.crc32(folded.encode()) & 0xFFFFFF:x}"
+    starts = word_starts(folded[:1000])[:_MOST_INPUTS]
+    return {
+        "input": [folded[at : at + LONGEST_INPUT] + digest for at in starts],
+        "weight": round(weight * 1000) * 100 + max(99 - len(text), 0),
+    }

@@ -1,0 +1,110 @@
+import json
+import uuid
+
+import pytest
+
+from rulecrawl import StoreError
+from rulecrawl.job.job import Job
+from rulecrawl.search import servers
+from rulecrawl.search.connection import Connection
+from rulecrawl.search.servers import ServerIndex
+from rulecrawl.store.store import Store
+from tests.support import opensearch
+from tests.support.searching import COMPLETED, FOUND, TALKS, ids, odd_queries
+
+pytestmark = [pytest.mark.xdist_group("opensearch"), pytest.mark.timeout(400)]
+
+
+@pytest.fixture(scope="module")
+def server():
+    if not opensearch.PREFIX.exists():
+        pytest.skip("OpenSearch is not here: run scripts/fetch-opensearch")
+    with opensearch.serve() as url:
+        yield url
+
+
+@pytest.fixture
+def url(server):
+    return f"{server}/t{uuid.uuid4().hex}"
+
+
+def export(shelf, url, everything=False):
+    with Store.read(shelf.folder) as store:
+        search = Job.load(shelf.project.job).spec.search
+        return servers.export(url, store, list(store.meta.columns), search, everything)
+
+
+def all_ids(url):
+    return sorted(ids(ServerIndex(url).search("-nothing", limit=100)))
+
+
+def test_the_server_answers_as_the_embedded_index_does(shelf, url):
+    embedded, remote = shelf.fill(), ServerIndex(url)
+    assert export(shelf, url) == ({"talks": 6}, [])
+    assert {query: set(ids(remote.search(query))) for query in FOUND} == FOUND
+    for query in ["爬虫", "和服", "run polite"]:
+        assert [hit[1:] for hit in remote.search(query)] == [h[1:] for h in embedded.search(query)]
+    found = {p: [(text.lower(), weight) for text, weight in remote.suggest(p)] for p in COMPLETED}
+    assert found == COMPLETED
+    for query in odd_queries(300):
+        assert set(ids(remote.search(query))) <= {talk["id"] for talk in TALKS}
+        assert len(remote.suggest(query)) <= 10
+
+
+def test_only_changes_are_sent_and_gone_records_are_removed(shelf, url):
+    shelf.fill()
+    export(shelf, url)
+    assert export(shelf, url) == ({"talks": 0}, [])
+    shelf.fill([TALKS[0] | {"title": "茶叶"}, *TALKS[1:5]])
+    assert export(shelf, url) == ({"talks": 1}, [])
+    assert all_ids(url) == [1, 2, 3, 4, 5]
+    assert ids(ServerIndex(url).search("茶")) == [1]
+    assert export(shelf, url, everything=True) == ({"talks": 6}, [])
+    assert all_ids(url) == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_rejected_record_is_reported_until_it_is_mended(shelf, url):
+    typed = {"n": {"json": "n", "type": "int"}}
+    shelf.fill([{"id": 1, "n": 10**30}, {"id": 2, "n": 5}], None, **typed)
+    for written in (1, 0):
+        counts, (message,) = export(shelf, url)
+        assert counts == {"talks": written}
+        assert message.startswith("talks 1: rejected: failed to parse field [n]")
+    shelf.fill([{"id": 1, "n": 7}, {"id": 2, "n": 5}], None, **typed)
+    assert export(shelf, url) == ({"talks": 1}, [])
+    assert ids(ServerIndex(url).search("n:>5.5")) == [1]
+
+
+def test_records_of_any_shape_come_back_as_they_were(shelf, url):
+    records = [
+        {"id": "k" * 600, "_id": "Learn Python", "sub": [{"name": "oolong", "n": 5}], "ok": True},
+        {"id": 10**30, "_id": "Teach Python", "sub": "green", "ok": "茶" * 20_000},
+    ]
+    embedded, remote = shelf.fill(records, None, **{"a.b": "sub"}), ServerIndex(url)
+    assert export(shelf, url) == ({"talks": 2}, [])
+    for query in ["oolong", "a.b:>4", "ok:true", "_id:teach", "茶"]:
+        assert [hit[1:] for hit in remote.search(query)] == [embedded.search(query)[0][1:]]
+    assert remote.suggest("pyt") == [("Learn Python", 1), ("Teach Python", 1)]
+
+
+def test_an_index_of_someone_else_is_left_alone(shelf, url):
+    shelf.fill()
+    other, path = Connection(url), f"/{url.rpartition('/')[2]}.talks"
+    other.call("PUT", f"{path}/_doc/1?refresh=true", {"mine": True})
+    with pytest.raises(StoreError, match="holds something else"):
+        export(shelf, url)
+    assert other.call("GET", f"{path}/_count")["count"] == 1
+    with pytest.raises(StoreError, match="holds no crawl yet"):
+        ServerIndex(url).search("x")
+
+
+def test_the_commands_export_and_ask_under_the_name_of_the_job(shelf, project, server):
+    shelf.fill()
+    assert project.cli("export", "job.yaml", "-o", server).returncode == 0
+    assert Connection(server).call("GET", "/job/_count")["count"] == 6
+    shelf.fill(TALKS[:2])
+    assert project.cli("run", "job.yaml", "--fresh", "-o", server).returncode == 0
+    elastic = server.replace("opensearch:", "elasticsearch:")
+    hit = json.loads(project.cli("search", "job.yaml", "爬虫", "--json", "--on", elastic).stdout)
+    assert hit["highlights"]["title"] == "分布式<mark>爬虫</mark>框架"
+    assert project.cli("suggest", "job.yaml", "框", "--on", server).stdout == "分布式爬虫框架\n"
