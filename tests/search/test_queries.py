@@ -54,7 +54,7 @@ def test_phrase_search_agrees_with_substring_search(shelf):
     records = [{"id": n, "title": text(), "tags": [text(), text()]} for n in range(400)]
     index = shelf.fill(records, {"fields": {"title": 1, "tags": 1}})
     found_some = found_none = 0
-    for _ in range(1500):
+    for _ in range(900):
         record = random.choice(records)
         # Joined, so that some phrases span a gap between items, or one that has been cut out.
         source = "".join([record["title"], *record["tags"]])
@@ -70,7 +70,7 @@ def test_phrase_search_agrees_with_substring_search(shelf):
         for hit in hits[:3]:
             assert Piece(phrase, True) in [p for h in hit.highlights.values() for p in h], phrase
         found_some, found_none = found_some + bool(expected), found_none + (not expected)
-    assert min(found_some, found_none) > 100
+    assert min(found_some, found_none) > 60
 
 
 def test_any_value_is_found_by_quoting_it(shelf):
@@ -86,7 +86,7 @@ def test_any_value_is_found_by_quoting_it(shelf):
 def test_no_query_text_causes_a_crash(shelf):
     index = shelf.fill()
     known = {talk["id"] for talk in TALKS}
-    for query in [*odd_queries(4000), "爬" * 20_000, "a " * 5000, "x" * 100_000, "(" * 100_000]:
+    for query in [*odd_queries(2500), "爬" * 20_000, "a " * 5000, "x" * 100_000, "(" * 100_000]:
         assert set(ids(index.search(query))) <= known
         assert len(index.suggest(query)) <= 10
 

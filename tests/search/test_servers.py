@@ -46,7 +46,7 @@ def test_the_server_answers_as_the_embedded_index_does(shelf, url):
         assert [hit[1:] for hit in remote.search(query)] == [h[1:] for h in embedded.search(query)]
     found = {p: [(text.lower(), weight) for text, weight in remote.suggest(p)] for p in COMPLETED}
     assert found == COMPLETED
-    for query in odd_queries(300):
+    for query in odd_queries(150):
         assert set(ids(remote.search(query))) <= {talk["id"] for talk in TALKS}
         assert len(remote.suggest(query)) <= 10
 

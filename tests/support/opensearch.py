@@ -70,5 +70,7 @@ def _wait_until_ready(process: subprocess.Popen[bytes], url: str, log: Path) -> 
             return
         except StoreError:
             if process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"OpenSearch did not start:\n{log.read_text()[-3000:]}") from None
+                raise RuntimeError(
+                    f"OpenSearch did not start:\n{log.read_text()[-3000:]}"
+                ) from None
             time.sleep(0.2)

@@ -70,11 +70,15 @@ class Connection:
         if status in allow:
             return None
         if status in (401, 403):
-            raise StoreError(f"{self.place} refused the user and password, or their rights ({status}).")
+            raise StoreError(
+                f"{self.place} refused the user and password, or their rights ({status})."
+            )
         try:
             answer = msgspec.json.decode(text, type=dict[str, Any])
         except msgspec.DecodeError:
-            raise StoreError(f"{self.place} answered {status}, not as a search server does.") from None
+            raise StoreError(
+                f"{self.place} answered {status}, not as a search server does."
+            ) from None
         if status >= 300:
             raise StoreError(f"{self.place} answered {status}: {reason_of(answer.get('error'))}")
         return answer
@@ -97,7 +101,9 @@ class Connection:
                     # The server may have closed a connection that was kept.
                     if not was_open or isinstance(error, TimeoutError):
                         advice = "Check that it is running, and the URL's ?tls=true or false."
-                        raise StoreError(f"{self.place} cannot be reached: {error}. {advice}") from None
+                        raise StoreError(
+                            f"{self.place} cannot be reached: {error}. {advice}"
+                        ) from None
 
     def _tls(self, host: str, options: dict[str, str]) -> ssl.SSLContext | None:
         for option in options.keys() - {"tls", "ca"}:

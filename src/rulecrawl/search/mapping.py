@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
@@ -11,7 +12,7 @@ from rulecrawl.search.finding import word_starts
 from rulecrawl.search.settings import Layout
 from rulecrawl.search.suggestions import can_be_suggested
 from rulecrawl.search.text import fold
-from rulecrawl.search.values import texts_of
+from rulecrawl.search.values import is_number, texts_of
 from rulecrawl.store.records import Values
 
 # Raise it whenever a record would give another document.
@@ -20,6 +21,7 @@ SUGGEST = "rulecrawl_suggest"
 LONGEST_INPUT = 20
 CHARACTERS, PAIRS = "cjk_characters", "cjk_pairs"
 _ORIGINALS = "rulecrawl_originals"
+_NUMBERS = "rulecrawl_numbers"
 _ID = "rulecrawl_id"
 _MOST_INPUTS = 30
 _TYPES = {"int": "long", "number": "double", "bool": "boolean", "date": "date", "datetime": "date"}
@@ -49,6 +51,7 @@ def index_name(name: str, table: str) -> str:
     return f"{name}.{safe}" if safe == table else f"{name}.{safe}-{zlib.crc32(table.encode()):08x}"
 
 
+@lru_cache(maxsize=4096)
 def field_name(column: str) -> str:
     if _is_plain(column):
         return column
@@ -56,13 +59,15 @@ def field_name(column: str) -> str:
 
 
 def number_field(column: str, layout: Layout) -> str:
-    is_number = column not in layout.fields and layout.types.get(column) in ("int", "number")
-    return field_name(column) + ("" if is_number else ".number")
+    is_typed = column not in layout.fields and layout.types.get(column) in ("int", "number")
+    return field_name(column) if is_typed else f"{_NUMBERS}.{field_name(column)}"
 
 
 def definition(contents: Contents) -> dict[str, Any]:
     layout = contents.layout
     properties = {field_name(name): _property(name, contents) for name in layout.columns}
+    numbers = {field_name(name): {"type": "double"} for name in layout.columns}
+    properties[_NUMBERS] = {"properties": numbers}
     properties[SUGGEST] = {"type": "completion", "analyzer": "keyword"}
 
     def analyzer(pairs: str) -> dict[str, Any]:
@@ -71,7 +76,9 @@ def definition(contents: Contents) -> dict[str, Any]:
 
     analysis = {
         # The standard tokenizer keeps node.js and 3.14 whole, and the embedded index does not.
-        "char_filter": {"word_breaks": {"type": "mapping", "mappings": [f"{m} => -" for m in ".,:;'’"]}},
+        "char_filter": {
+            "word_breaks": {"type": "mapping", "mappings": [f"{m} => -" for m in ".,:;'’"]}
+        },
         "filter": {
             "characters_and_pairs": {"type": "cjk_bigram", "output_unigrams": True},
             "english_stems": {"type": "stemmer", "language": "porter2"},
@@ -89,10 +96,10 @@ def definition(contents: Contents) -> dict[str, Any]:
 
 def _property(name: str, contents: Contents) -> dict[str, Any]:
     layout = contents.layout
-    parts: dict[str, Any] = {"exact": {"type": "keyword", "normalizer": "folded", "ignore_above": 8000}}
+    parts: dict[str, Any] = {
+        "exact": {"type": "keyword", "normalizer": "folded", "ignore_above": 8000}
+    }
     kind = _TYPES.get(layout.types.get(name, ""))
-    if number_field(name, layout) != field_name(name) and kind not in ("boolean", "date"):
-        parts["number"] = {"type": "double", "ignore_malformed": True}
     if name not in layout.fields:
         return ({"type": kind} if kind else {"type": "text", "index": False}) | {"fields": parts}
     if contents.has_ik:
@@ -113,6 +120,9 @@ def document(key: str, record: Values, layout: Layout) -> Values:
             source.setdefault(_ORIGINALS, {})[field_name(name)] = value
             value = texts_of(value)
         source[field_name(name)] = value
+        numbers = [float(text) for text in texts_of(value) if is_number(text)]
+        if numbers and number_field(name, layout) != field_name(name):
+            source.setdefault(_NUMBERS, {})[field_name(name)] = numbers
     source[SUGGEST] = [
         completion
         for name, weight in layout.suggest.items()

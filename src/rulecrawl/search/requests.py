@@ -34,9 +34,13 @@ def _condition(condition: Condition, contents: Contents) -> Json:
     if isinstance(condition, Exact) or (field is not None and field not in layout.fields):
         texts = spellings(condition.text)
         # The server keeps a number as JSON writes it.
-        return _filter({"terms": {exact: texts + [f"{t}.0" for t in texts if t.lstrip("-").isdigit()]}})
+        return _filter(
+            {"terms": {exact: texts + [f"{t}.0" for t in texts if t.lstrip("-").isdigit()]}}
+        )
     names_searched = list(layout.fields) if field is None else [field]
-    must = [_any([_phrase(p, name, contents) for name in names_searched]) for p in condition.phrases]
+    must = [
+        _any([_phrase(p, name, contents) for name in names_searched]) for p in condition.phrases
+    ]
     return {"bool": {"must": must}} if must else _any([])
 
 

@@ -76,7 +76,8 @@ def _write(server: Connection, store: Store, contents: Contents) -> tuple[int, d
         server.call("DELETE", path, allow=(404,))
         server.call("PUT", path, mapping.definition(contents))
         mark = Mark(contents)
-    count, rejected = 0, {}
+    count = 0
+    rejected: dict[str, str] = {}
     for actions in _bulks(_actions(_changes(store, mark), contents.layout)):
         written, failures = _send(server, path, actions)
         count += written
@@ -129,7 +130,8 @@ def _bulks(actions: Iterable[_Action]) -> Iterator[list[_Action]]:
 
 
 def _send(server: Connection, path: str, actions: list[_Action]) -> tuple[int, dict[str, str]]:
-    written, rejected = 0, {}
+    written = 0
+    rejected: dict[str, str] = {}
     for wait in (*connection.WAITS, None):
         body = b"".join(action.lines for action in actions)
         wanted = "filter_path=items.*.status,items.*.error"
@@ -172,10 +174,14 @@ class ServerIndex:
         for one in tables:
             hits = self._ask(one, {"query": request(parsed, one), "size": size})["hits"]["hits"]
             records = [(hit["_score"], *mapping.record_of(hit, one.layout)) for hit in hits]
-            found.append([Match(s, one.table, key, values, one.layout) for s, key, values in records])
+            found.append(
+                [Match(s, one.table, key, values, one.layout) for s, key, values in records]
+            )
         return ranked(heapq.merge(*found, key=lambda match: -match.score), parsed, offset, limit)
 
-    def suggest(self, prefix: str, *, table: str | None = None, limit: int = 10) -> list[Suggestion]:
+    def suggest(
+        self, prefix: str, *, table: str | None = None, limit: int = 10
+    ) -> list[Suggestion]:
         check_page(limit, 0)
         typed = Prefix(prefix)
         tables = [one for one in self._tables(table) if typed.units]
@@ -207,7 +213,9 @@ class ServerIndex:
         tables = {mark.contents.table: mark.contents for mark in marks if mark}
         if not tables:
             place = f"{self._server.place}/{self._name}"
-            raise StoreError(f"{place} holds no crawl yet. Write it with: rulecrawl export JOB -o URL")
+            raise StoreError(
+                f"{place} holds no crawl yet. Write it with: rulecrawl export JOB -o URL"
+            )
         return [tables[name] for name in chosen_tables(sorted(tables), wanted)]
 
 
