@@ -34,7 +34,12 @@ class _InMemory(Receiver):
         self._room = self._limit
         self.chunks: list[bytes] = []
         content_type = self.fields.get(b"content-type", b"")
-        return self._wants_media or not is_media(content_type.decode("latin-1"))
+        if not self._wants_media and is_media(content_type.decode("latin-1")):
+            return False
+        length = self.fields.get(b"content-length", b"")
+        if self.status == 200 and length.isdigit() and float(length) > self._limit:
+            raise too_large(self._limit)
+        return True
 
     def write(self, chunk: bytes) -> None:
         self._room -= len(chunk)
@@ -48,7 +53,9 @@ class Fetcher:
         self._job = job
         self.requests = Requests(job)
         fetch = job.spec.fetch
-        self._pool = Pool(Dialer(job), fetch.timeout, idle_allowance(fetch.concurrency))
+        # A job that allows no retries may have POSTs that must never be sent twice.
+        max_idle, resends_all = idle_allowance(fetch.concurrency), fetch.retries > 0
+        self._pool = Pool(Dialer(job), fetch.timeout, max_idle, resends_all=resends_all)
         self._proxies = ProxyPool(job, provider)
 
     def close(self) -> None:
@@ -80,6 +87,7 @@ class Fetcher:
         per_stall: bool = False,
     ) -> None:
         origin, proxies = urls.origin(mission.url), self._proxies
+        tried = set()
         while True:
             proxy = await proxies.choose() if proxies.is_used else None
             request = self.requests.wire(mission, lease, origin, proxy, extra)
@@ -97,8 +105,13 @@ class Fetcher:
                 if proxy:
                     proxies.failed(proxy, for_certain=failure.reason is Reason.PROXY)
                 # The site has not been asked yet, so another proxy may be tried at once.
-                if failure.reason is not Reason.PROXY or not proxies.has_healthy():
+                if (
+                    failure.reason is not Reason.PROXY
+                    or proxy in tried
+                    or not proxies.has_healthy()
+                ):
                     raise
+                tried.add(proxy)
 
     def _judge(self, proxy: Proxy, status: int) -> None:
         if status == 407:

@@ -1,12 +1,13 @@
 """One HTTP/1.1 connection. llhttp, through httptools, parses what the server sends."""
 
 import asyncio
-import re
 from ssl import SSLContext
 from typing import cast
 
 import httptools
 
+from rulecrawl.fetch.answers import REDIRECTS
+from rulecrawl.fetch.repair import may_be_http, repaired
 from rulecrawl.model.reasons import Fail, Reason, Retry
 
 MAX_HEAD_SIZE = 1 << 20
@@ -34,6 +35,10 @@ class Unanswered(Retry):
     """The connection closed before a single byte of the reply."""
 
 
+class _Misread(Exception):
+    """llhttp would look for the end of this body in the wrong place."""
+
+
 class Connection(asyncio.Protocol):
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -44,7 +49,7 @@ class Connection(asyncio.Protocol):
         self._headers: list[tuple[bytes, bytes]] = []
         self._head: list[bytes] = []
         self._received = 0
-        self._in_body = self._needs_repair = False
+        self._in_body = self._needs_repair = self._is_head = self._is_redirect = False
         self._is_open = False
         self._is_clean = True
         self.idle_since = 0.0
@@ -57,13 +62,14 @@ class Connection(asyncio.Protocol):
         self, request: bytes, receiver: Receiver, seconds: float, *, per_stall: bool = False
     ) -> None:
         """Raises TimeoutError after `seconds` in all or, with `per_stall`, of silence."""
+        if not self._is_open:
+            raise Unanswered("the server closed the connection", Reason.CONNECTION)
         self._waiter = waiter = self._loop.create_future()
         self._receiver = receiver
         self._headers, self._head = [], []
         self._received = 0
         self._in_body = self._is_clean = self._needs_repair = False
-        if not self._is_open:
-            raise Unanswered("the server closed the connection", Reason.CONNECTION)
+        self._is_head = request.startswith(b"HEAD ")
         self._timer = self._loop.call_later(seconds, self._expire, seconds if per_stall else 0, 0)
         try:
             self._transport.write(request)
@@ -99,9 +105,8 @@ class Connection(asyncio.Protocol):
             self._head.append(data)
         if not self._needs_repair:
             self._feed(data, may_repair=True)
-        if self._needs_repair and (repaired := _repaired(b"".join(self._head))):
-            self._parser, self._headers, self._needs_repair = self._new_parser(), [], False
-            self._feed(repaired, may_repair=False)
+        if self._needs_repair:
+            self._repair()
         if not self._in_body and self._received > MAX_HEAD_SIZE:
             self._end(Fail(f"headers of over {MAX_HEAD_SIZE:,} bytes", Reason.TOO_LARGE))
 
@@ -112,10 +117,14 @@ class Connection(asyncio.Protocol):
             self._end(Unanswered(f"the server closed the connection{cause}", Reason.CONNECTION))
         elif not self._in_body:
             self._end(Retry(f"the connection closed within the headers{cause}", Reason.CONNECTION))
-        elif error or self._waiter is None or self._has_framing():
+        elif not self._is_redirect and (error or _has_framing(dict(self._headers))):
             self._end(Retry(f"the connection closed within the body{cause}", Reason.BAD_BODY))
         else:
             self._end(None)
+
+    def on_message_begin(self) -> None:
+        if self._in_body:
+            raise Retry("a second reply to one request", Reason.CONNECTION)
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if not self._in_body:
@@ -123,16 +132,19 @@ class Connection(asyncio.Protocol):
 
     def on_headers_complete(self) -> None:
         status = self._parser.get_status_code()
-        if self._in_body:
-            raise Retry("a second reply to one request", Reason.CONNECTION)
         if status < 200:
             self._headers = []
             return
+        fields = dict(self._headers)
+        if fields.get(b"transfer-encoding", b"chunked").lower() != b"chunked":
+            raise _Misread
         self._in_body, self._head = True, []
+        self._is_redirect = status in REDIRECTS and b"location" in fields
         receiver = self._receiver
-        receiver.status, receiver.headers = status, self._headers
-        receiver.fields = dict(self._headers)
-        if not receiver.begin():
+        receiver.status, receiver.headers, receiver.fields = status, self._headers, fields
+        is_wanted = receiver.begin()
+        # Some servers give a redirect no length and yet keep the connection open.
+        if not is_wanted or self._is_head or (self._is_redirect and not _has_framing(fields)):
             self._receiver = _NOBODY
             self._end(None)
 
@@ -147,20 +159,23 @@ class Connection(asyncio.Protocol):
     def _feed(self, data: bytes, *, may_repair: bool) -> None:
         try:
             self._parser.feed_data(data)
-        except httptools.HttpParserCallbackError as error:
-            self._end(error.__context__ or error)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
-            if may_repair and not self._in_body and self._head[0].startswith(b"HTTP/"):
+            is_ours = isinstance(error, httptools.HttpParserCallbackError)
+            if is_ours and not isinstance(error.__context__, _Misread):
+                self._end(error.__context__ or error)
+            elif may_repair and not self._in_body:
                 self._needs_repair = True
-                return
-            reason = Reason.BAD_BODY if self._in_body else Reason.CONNECTION
-            self._end(Retry(f"the reply is not valid HTTP: {error}", reason))
+            else:
+                reason = Reason.BAD_BODY if self._in_body else Reason.CONNECTION
+                self._end(Retry(f"the reply is not valid HTTP: {error}", reason))
 
-    def _has_framing(self) -> bool:
-        """Without a length or chunks, the end of the connection is the end of the body."""
-        fields = dict(self._headers)
-        chunked = b"chunked" in fields.get(b"transfer-encoding", b"").lower()
-        return chunked or b"content-length" in fields
+    def _repair(self) -> None:
+        self._head = [reply := b"".join(self._head)]
+        if not may_be_http(reply):
+            self._end(Retry(f"the reply is not HTTP: {reply[:20]!r}", Reason.CONNECTION))
+        elif whole := repaired(reply):
+            self._parser, self._headers, self._needs_repair = self._new_parser(), [], False
+            self._feed(whole, may_repair=False)
 
     def _expire(self, extension: float, received_before: int) -> None:
         if extension and self._received > received_before:
@@ -189,19 +204,9 @@ class Connection(asyncio.Protocol):
         return parser
 
 
-def _repaired(reply: bytes) -> bytes | None:
-    """Without the header lines that browsers skip and llhttp refuses. None until all are here."""
-    end = re.search(rb"\r?\n\r?\n", reply)
-    if end is None:
-        return None
-    status_line, *lines = reply[: end.start()].splitlines()
-    kept: dict[bytes | int, bytes] = {}
-    for position, line in enumerate(lines):
-        name, colon, value = line.partition(b":")
-        if colon and re.fullmatch(rb"[\w-]+", name := name.rstrip()):
-            is_length = name.lower() == b"content-length"
-            kept[value.strip() if is_length else position] = name + colon + value
-    return b"\r\n".join([status_line, *kept.values(), b"", reply[end.end() :]])
+def _has_framing(fields: dict[bytes, bytes]) -> bool:
+    """Without a length or chunks, the end of the connection is the end of the body."""
+    return b"content-length" in fields or b"transfer-encoding" in fields
 
 
 _NOBODY = Receiver()

@@ -24,13 +24,15 @@ def idle_allowance(concurrency: int) -> int:
 
 
 class Pool:
-    def __init__(self, dialer: Dialer, timeout: float, max_idle: int) -> None:
+    def __init__(self, dialer: Dialer, timeout: float, max_idle: int, *, resends_all: bool) -> None:
         self._dialer = dialer
         self._timeout = timeout
         self._max_idle = max_idle
         # The least recently used origin comes first.
         self._idle: dict[Key, list[Connection]] = {}
         self._idle_count = 0
+        self._resends_all = resends_all
+        self._sweeper: asyncio.TimerHandle | None = None
 
     async def exchange(
         self, key: Key, request: bytes, receiver: Receiver, *, per_stall: bool = False
@@ -39,26 +41,33 @@ class Pool:
         started = time.monotonic()
         connection = self._take(key, started)
         while True:
-            is_reused = connection is not None
+            # A server may close an idle connection just as it is reused. That is no failure.
+            may_resend = connection is not None and (
+                self._resends_all or request.startswith(b"GET ")
+            )
             if connection is None:
                 async with asyncio.timeout(started + self._timeout - time.monotonic()):
                     connection = await self._dialer.connect(*key)
             seconds = self._timeout if per_stall else started + self._timeout - time.monotonic()
             try:
-                return await connection.exchange(request, receiver, seconds, per_stall=per_stall)
+                await connection.exchange(request, receiver, seconds, per_stall=per_stall)
+                if not (may_resend and receiver.status == 408):
+                    return
             except Unanswered:
-                # A server may close an idle connection just as it is reused. That is no failure.
-                if not is_reused or not request.startswith(b"GET "):
+                if not may_resend:
                     raise
             finally:
                 self._give_back(key, connection)
             connection = None
 
     def close(self) -> None:
+        if self._sweeper:
+            self._sweeper.cancel()
         for connections in self._idle.values():
             for connection in connections:
                 connection.close()
         self._idle.clear()
+        self._idle_count, self._sweeper = 0, None
 
     def _take(self, key: Key, now: float) -> Connection | None:
         idle = self._idle.get(key)
@@ -81,6 +90,19 @@ class Pool:
         idle.append(connection)
         self._idle_count += 1
         if self._idle_count > self._max_idle:
-            for oldest in self._idle.pop(next(iter(self._idle))):
-                self._idle_count -= 1
-                oldest.close()
+            self._drop(next(iter(self._idle)))
+        if self._sweeper is None:
+            self._sweeper = asyncio.get_running_loop().call_later(IDLE_LIFETIME, self._sweep)
+
+    def _sweep(self) -> None:
+        """A host that is never asked again must not be left holding a connection."""
+        stale = time.monotonic() - IDLE_LIFETIME
+        for key in [key for key, idle in self._idle.items() if idle[-1].idle_since < stale]:
+            self._drop(key)
+        loop = asyncio.get_running_loop()
+        self._sweeper = loop.call_later(IDLE_LIFETIME, self._sweep) if self._idle else None
+
+    def _drop(self, key: Key) -> None:
+        for connection in self._idle.pop(key):
+            self._idle_count -= 1
+            connection.close()
