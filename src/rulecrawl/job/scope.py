@@ -1,5 +1,7 @@
 """Where a crawl may go, and where its credentials may."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable
 
 from rulecrawl.document.patterns import Pattern
@@ -7,6 +9,24 @@ from rulecrawl.job.spec import ScopeSpec, Texts, placed
 from rulecrawl.model import urls
 from rulecrawl.model.errors import DocumentError, JobError
 from rulecrawl.model.reasons import Reason
+
+# A path is endless with this many repeats of its words, if one of them stands this often.
+WORD_REPEATS = 6
+SAME_WORD = 4
+# Numbers, initials and blank filters repeat in real paths, as in /list/0/0/0/all/all/all/1.
+ANY_REPEATS = 32
+_WORD = re.compile(r"(?i)(?!(?:all|any|none|null|default|true|false)$).*[a-z]{2}|.*%").match
+
+
+def is_endless(url: str) -> bool:
+    """Whether the path has grown by a relative link that a site serves at every depth."""
+    if url.count("/") < WORD_REPEATS + 3:
+        return False
+    segments = Counter(url.partition("?")[0].split("/")[3:])
+    words = [count for segment, count in segments.items() if count > 1 and _WORD(segment[:99])]
+    if sum(words) - len(words) >= WORD_REPEATS and max(words) >= SAME_WORD:
+        return True
+    return segments.total() - len(segments) >= ANY_REPEATS
 
 
 def compile_patterns(sources: Texts | None, place: str) -> list[Pattern]:
@@ -71,6 +91,8 @@ class Scope:
         name = urls.hostname(host)
         if not (name in self._hosts or host in self._hosts or f".{name}".endswith(self._suffixes)):
             return Reason.OUT_OF_SCOPE
+        if filtered and is_endless(url):
+            return Reason.ENDLESS_PATH
         try:
             passes = self._filter.is_empty or not filtered or self._filter.passes(url)
             return None if passes else Reason.DENIED

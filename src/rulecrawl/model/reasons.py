@@ -13,6 +13,7 @@ class Reason(StrEnum):
     OUT_OF_SCOPE = "out_of_scope"
     DENIED = "denied"
     TOO_DEEP = "too_deep"
+    ENDLESS_PATH = "endless_path"
     OVER_BUDGET = "over_budget"
     ROBOTS = "robots"
     DROPPED = "dropped"
@@ -52,6 +53,7 @@ MEANINGS = {
     Reason.OUT_OF_SCOPE: "the host is not in scope.hosts",
     Reason.DENIED: "refused by scope.allow or scope.deny",
     Reason.TOO_DEEP: "deeper than max_depth",
+    Reason.ENDLESS_PATH: "the path repeats itself, as when relative links lead in a circle",
     Reason.OVER_BUDGET: "max_pages was reached",
     Reason.ROBOTS: "disallowed by robots.txt",
     Reason.DROPPED: "dropped by a hook",

@@ -27,6 +27,11 @@ _CODECS = {
 _LEFT_TO_THE_PARSER = "".join(map(chr, range(128))).replace("#", "")
 _ESCAPE = re.compile("%[0-9a-fA-F]{2}")
 _UNRESERVED = re.compile("[A-Za-z0-9._~-]")
+# Only names that servers keep for this use. Elsewhere "sid" or "session" often chooses the content.
+_SESSION_PARAMETER = re.compile(
+    "(?i)(?:jsessionid|phpsessid|aspsessionid[a-z]{8}|asp\\.net_sessionid|oscsid|zenid)="
+)
+_SESSION_IN_PATH = re.compile(r"(?i:;jsessionid=[^/;?]*)|/\(S\([a-z0-5]{24}\)\)(?=/)")
 
 
 class NotHttp(ValueError):
@@ -95,12 +100,17 @@ def hostname(host: str) -> str:
 
 
 def identity(url: str) -> str:
-    """One spelling for URLs that differ only in escapes or in the order of their parameters."""
+    """One spelling for URLs that differ only in escapes, session id or parameter order."""
     if "%" in url:
         url = _ESCAPE.sub(_normal_escape, url)
+    if ";" in url or "(" in url:
+        path, question_mark, query = url.partition("?")
+        url = _SESSION_IN_PATH.sub("", path) + question_mark + query
     if "?" not in url:
         return url
     path, _, query = url.partition("?")
+    if _SESSION_PARAMETER.search(query):
+        query = "&".join(pair for pair in query.split("&") if not _SESSION_PARAMETER.match(pair))
     if "&" in query:
         # The sort is stable, because the order of a repeated parameter's values matters.
         query = "&".join(sorted(query.split("&"), key=lambda pair: pair.partition("=")[0]))
