@@ -1,12 +1,15 @@
 """Puts a fetched page through the browser, whose own requests keep the crawl's promises."""
 
+import codecs
+
 from msgspec.structs import replace
 
 from rulecrawl.document.document import Document
 from rulecrawl.engine.courier import Courier
 from rulecrawl.fetch import answers
-from rulecrawl.fetch.browser import Browser, Navigated
+from rulecrawl.fetch.browser import Browser
 from rulecrawl.fetch.decompress import too_large
+from rulecrawl.fetch.traffic import Navigated, Traffic
 from rulecrawl.job.job import Job
 from rulecrawl.job.spec import RenderSpec
 from rulecrawl.model import urls
@@ -16,45 +19,83 @@ from rulecrawl.model.reasons import Problem
 from rulecrawl.model.response import Response
 from rulecrawl.rules.reading import Reading
 
+CACHE_BYTES = 32 << 20
+
 
 class Renderer:
     def __init__(self, job: Job, courier: Courier) -> None:
         self._job = job
         self._courier = courier
-        self._browser = Browser(job.spec.fetch.timeout)
+        agent = job.secrets.reveal(job.settings.user_agents[0])
+        self._browser = Browser(job.spec.fetch.timeout, agent)
+        # Scripts and style sheets, oldest first, by URL and by whether a stranger asked.
+        self._cache: dict[tuple[str, bool], Response] = {}
+        self._cached_bytes = 0
 
     async def close(self) -> None:
         await self._browser.close()
 
     async def render(self, page: Reading, spec: RenderSpec | bool) -> Redirected | None:
         """Replaces the page's response and document with what the browser made of them."""
-        job, lease = self._job, page.lease
+        job, lease, fetched = self._job, page.lease, page.response
         page.document.html()
-        fetched = replace(
-            page.response, content_type=f"text/html; charset={page.document.encoding}"
-        )
+        encoding = page.document.encoding
+        labelled = replace(fetched, content_type=f"text/html; charset={encoding}")
         self._courier.answered(lease, fetched)
-        # A stranger's scripts must not act on the job's own sites with its credentials.
-        anonymous = urls.origin(lease.mission.url) not in job.scope.named_origins
 
-        async def load(mission: Mission) -> Response:
-            return (await self._courier.fetch(mission, lease.mission.url, anonymous=anonymous))[1]
+        async def load(mission: Mission, asker: str, *, is_static: bool) -> Response:
+            # A stranger's scripts must not act on the job's own sites with its credentials.
+            named = job.scope.named_origins
+            is_known = asker.startswith("http") and urls.origin(asker) in named
+            anonymous = not (is_known and urls.origin(fetched.url) in named)
+            key = mission.url, anonymous
+            if is_static and key in self._cache:
+                return self._cache[key]
+            response = (await self._courier.fetch(mission, lease.mission.url, anonymous=anonymous))[
+                1
+            ]
+            if is_static:
+                self._remember(key, response)
+            return response
 
-        cookies = [lease.cookies, *(line.partition(";")[0] for line in fetched.cookies)]
-        agent = job.secrets.reveal(job.settings.user_agents[0])
-        steps = spec if isinstance(spec, RenderSpec) else RenderSpec()
+        def keep_cookies(lines: list[str]) -> None:
+            self._courier.answered(lease, replace(fetched, cookies=tuple(lines)))
+
+        traffic = Traffic(labelled, lease.cookies, load, keep_cookies)
         try:
-            rendered, refused = await self._browser.render(
-                fetched, steps, agent, "; ".join(filter(None, cookies)), load
+            html = await self._browser.render(
+                traffic, spec if isinstance(spec, RenderSpec) else RenderSpec()
             )
         except Navigated as elsewhere:
-            return Redirected(
-                answers.next_hop(lease.mission, str(elsewhere), fetched.url, 303, job)
+            hop = answers.next_hop(lease.mission, str(elsewhere), fetched.url, 303, job)
+            # Archived as the redirect that it was, so that a replay needs no browser.
+            page.response = Response(
+                fetched.url, 303, headers=[(b"location", str(elsewhere).encode())]
             )
-        if len(rendered.body) > job.settings.max_page_size:
+            return Redirected(hop)
+        body = _encoded(html, encoding)
+        if len(body) > job.settings.max_page_size:
             raise too_large(job.settings.max_page_size)
-        for reason, url in refused:
+        for reason, url in traffic.refused:
             page.note(Problem.NOT_LOADED, reason.value, url)
-        page.response = rendered
-        page.document = Document(rendered.body, rendered.content_type)
+        page.response = replace(labelled, body=body)
+        page.document = Document(body, labelled.content_type)
         return None
+
+    def _remember(self, key: tuple[str, bool], response: Response) -> None:
+        control = (response.header("cache-control") or "").lower()
+        is_personal = response.cookies or "no-store" in control or "no-cache" in control
+        if response.status != 200 or is_personal or key in self._cache:
+            return
+        self._cache[key] = response
+        self._cached_bytes += len(response.body) + len(key[0])
+        while self._cached_bytes > CACHE_BYTES:
+            oldest = next(iter(self._cache))
+            self._cached_bytes -= len(self._cache.pop(oldest).body) + len(oldest[0])
+
+
+def _encoded(html: str, encoding: str) -> bytes:
+    """In the page's own encoding, on which its links and forms depend."""
+    codec = "gb18030" if encoding == "gbk" else urls.python_codec(encoding)
+    mark = codecs.BOM_UTF8 if codec == "utf-8" else b""
+    return mark + html.encode(codec, "xmlcharrefreplace")

@@ -10,6 +10,8 @@ from rulecrawl.model import urls
 
 MAX_COOKIE_LENGTH = 16_384
 MAX_PER_DOMAIN = 180
+# Stands before a cookie that a page's scripts must not see. No cookie holds a control character.
+HTTP_ONLY = "\x01"
 
 
 class Cookie(msgspec.Struct, frozen=True):
@@ -19,6 +21,12 @@ class Cookie(msgspec.Struct, frozen=True):
     host_only: bool
     secure: bool
     expires: float | None
+    http_only: bool = False
+
+    def __str__(self) -> str:
+        return HTTP_ONLY * self.http_only + (
+            f"{self.name}={self.value}" if self.name else self.value
+        )
 
 
 class CookieJar:
@@ -44,7 +52,7 @@ class CookieJar:
             and _is_within(path, cookie.path)
         ]
         fitting.sort(key=lambda cookie: -len(cookie.path))
-        return "; ".join(f"{c.name}={c.value}" if c.name else c.value for c in fitting)
+        return "; ".join(map(str, fitting))
 
     def receive(self, url: str, lines: tuple[str, ...], now: float) -> None:
         for line in lines:
@@ -96,8 +104,9 @@ def _parse(line: str, url: str, now: float) -> tuple[str, Cookie] | None:
         expires: float | None = now + int(max_age)
     else:
         expires = http_time(attributes["expires"]) if "expires" in attributes else None
-    secure = "secure" in attributes
-    cookie = Cookie(name.strip(" \t"), value.strip(" \t"), path, not domain, secure, expires)
+    secure, http_only = "secure" in attributes, "httponly" in attributes
+    name, value = name.strip(" \t"), value.strip(" \t")
+    cookie = Cookie(name, value, path, not domain, secure, expires, http_only)
     return domain or hostname, cookie
 
 
@@ -114,6 +123,12 @@ def _domains(hostname: str) -> list[str]:
 
 def _is_within(path: str, prefix: str) -> bool:
     return path == prefix or path.startswith(prefix if prefix.endswith("/") else f"{prefix}/")
+
+
+def site_of(url: str) -> str:
+    """The domain that its owner registered, or the address."""
+    hostname = _place(url)[0]
+    return next((name for name in reversed(_domains(hostname)) if not _is_suffix(name)), hostname)
 
 
 def _is_suffix(domain: str) -> bool:

@@ -7,6 +7,7 @@ from itertools import cycle
 
 from msgspec.structs import replace
 
+from rulecrawl.fetch.cookies import HTTP_ONLY
 from rulecrawl.fetch.decompress import ACCEPTED
 from rulecrawl.fetch.proxies import Proxy
 from rulecrawl.job.job import Job
@@ -110,11 +111,17 @@ class Requests:
         if mission.headers:
             # A hook runs on every hop, so what it adds must not follow a redirect elsewhere.
             is_trusted = is_named or origin == lease.home
-            lines |= _lines(mission.headers if is_trusted else without_credentials(mission.headers))
+            own = _lines(mission.headers if is_trusted else without_credentials(mission.headers))
+            if "cookie" in own and "cookie" in lines:
+                own["cookie"] = _with_newer(
+                    lines["cookie"], own["cookie"].partition(b":")[2].strip()
+                )
+            lines |= own
         if isinstance(mission.data, dict) and body and content_type != bodies.FORM:
             lines["content-type"] = _line("Content-Type", content_type)
         if lease.cookies and not (lease.anonymous and origin in self._job.scope.named_origins):
-            lines["cookie"] = _with_jar(lines.get("cookie", b""), lease.cookies.encode("latin-1"))
+            from_jar = lease.cookies.replace(HTTP_ONLY, "").encode("latin-1")
+            lines["cookie"] = _with_newer(lines.get("cookie", b""), from_jar)
 
         target = mission.url[len(origin) :]
         if proxy and not proxy.is_socks and origin.startswith("http:"):
@@ -143,9 +150,9 @@ def _referer(referrer: str, origin: str) -> str | None:
     return None if is_downgrade else f"{urls.origin(referrer)}/"
 
 
-def _with_jar(line: bytes, from_jar: bytes) -> bytes:
+def _with_newer(line: bytes, newer: bytes) -> bytes:
     """A cookie that the site has set since replaces the job's own of that name."""
-    renewed = {pair.partition(b"=")[0] for pair in from_jar.split(b"; ")}
+    renewed = {pair.partition(b"=")[0] for pair in newer.split(b"; ")}
     written = (pair.strip() for pair in line.partition(b":")[2].split(b";"))
     kept = [pair for pair in written if pair and pair.partition(b"=")[0] not in renewed]
-    return b"Cookie: %s\r\n" % b"; ".join([*kept, from_jar])
+    return b"Cookie: %s\r\n" % b"; ".join([*kept, newer])
