@@ -34,6 +34,8 @@ class _OnDisk(Receiver):
     def __init__(self, path: Path, limit: int) -> None:
         self.path = path
         self._version = path.with_suffix(".version")
+        # Saved only once the file proves to come in several pieces, as most small ones do not.
+        self._unsaved_version = b""
         self._limit = limit
         self._file: BinaryIO | None = None
         self.size = 0
@@ -68,7 +70,8 @@ class _OnDisk(Receiver):
         if self.status == 200:
             etag = self.fields.get(b"etag", b"W/")
             is_weak = etag.startswith(b"W/")
-            self._version.write_bytes(self.fields.get(b"last-modified", b"") if is_weak else etag)
+            self._version.unlink(missing_ok=True)
+            self._unsaved_version = self.fields.get(b"last-modified", b"") if is_weak else etag
         return True
 
     def write(self, chunk: bytes) -> None:
@@ -77,6 +80,9 @@ class _OnDisk(Receiver):
         self.size += len(chunk)
         if self.size > self._limit:
             raise too_large(self._limit)
+        if self._unsaved_version and self.size != self.expected:
+            self._version.write_bytes(self._unsaved_version)
+            self._unsaved_version = b""
         while self._file and chunk:
             chunk = chunk[self._file.write(chunk) :]
 
