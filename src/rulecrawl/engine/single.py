@@ -1,29 +1,47 @@
-"""Fetches one page for `extract`, as politely and as safely as a crawl would."""
+"""Fetches one page outside a crawl, as politely and as safely as a crawl would."""
 
 import msgspec
+from msgspec.structs import replace
 
 from rulecrawl.engine.crawler import Crawler
 from rulecrawl.engine.page import Page
 from rulecrawl.job.job import Job
 from rulecrawl.model.errors import RulecrawlError
-from rulecrawl.model.reasons import MEANINGS
+from rulecrawl.model.mission import Mission
+from rulecrawl.model.reasons import MEANINGS, Reason
 from rulecrawl.model.response import Response
 
 
-def fetch_one(url: str, job: Job, page_name: str | None = None) -> Response:
+class NotFetched(RulecrawlError):
+    def __init__(self, url: str, reason: Reason, detail: str) -> None:
+        super().__init__(f"{url}: {MEANINGS[reason]}. {detail}".strip())
+        self.url = url
+        self.reason = reason
+        self.detail = detail
+
+
+def fetch_one(wanted: str | Mission, job: Job, page_name: str | None = None) -> Response:
+    """A URL is the user's own. A mission is one of the job's, so a site may have made it."""
     page_type = job.pages.get(page_name or next(iter(job.pages), ""))
     render = msgspec.to_builtins(page_type.render) if page_type else False
     settings = {"fetch": msgspec.to_builtins(job.spec.fetch), "vars": job.vars, "archive": False}
     if job.spec.login:
         settings["login"] = msgspec.to_builtins(job.spec.login)
-    crawler = Crawler.of_job(
-        Job({"start": [], "pages": {"page": {"render": render}}, **settings}, job.path)
-    )
-    crawler.add(url)
+    data = {"start": [], "pages": {"page": {"render": render}}, **settings}
+    single = Job(data, job.path, environment=job.secrets.environment)
+    crawler = Crawler.of_job(single)
+    if isinstance(wanted, str):
+        url = wanted
+        crawler.add(url)
+    else:
+        url = wanted.url
+        crawler.add(replace(wanted, page=None, tag=None, carry={}, paging=None))
+        single.secrets = job.secrets
+        single.scope.named_hosts = job.scope.named_hosts
     if job.starts:
         # The job's credentials stay with the job's own origins.
-        crawler.job.scope.named_origins = job.scope.named_origins
-        crawler.job.logins |= job.logins
+        single.scope.named_origins = job.scope.named_origins
+        single.logins |= job.logins
     responses = []
 
     @crawler.page("page")
@@ -32,5 +50,5 @@ def fetch_one(url: str, job: Job, page_name: str | None = None) -> Response:
 
     report = crawler.run()
     for cause in report.failures + report.skips:
-        raise RulecrawlError(f"{url}: {MEANINGS[cause.reason]}. {cause.detail}".strip())
+        raise NotFetched(url, cause.reason, cause.detail)
     return responses[0]

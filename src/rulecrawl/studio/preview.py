@@ -1,0 +1,142 @@
+"""One page type applied to its sample page, by the code that a crawl uses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from rulecrawl.job.dollar import as_field_map
+from rulecrawl.job.job import Job
+from rulecrawl.job.spec import Fields, FieldSpec, listed
+from rulecrawl.model.errors import DocumentError
+from rulecrawl.model.mission import Mission
+from rulecrawl.model.outcome import Lease
+from rulecrawl.model.reasons import Problem, Verdict
+from rulecrawl.rules.explain import explain
+from rulecrawl.rules.links import Links
+from rulecrawl.rules.reading import Columns, Reading
+from rulecrawl.rules.ruleset import Rules
+from rulecrawl.studio.refusals import Refused
+from rulecrawl.studio.samples import Specimen, Specimens
+
+SHOWN_ROWS = 100
+
+
+@dataclass
+class Preview:
+    name: str
+    specimen: Specimen
+    reading: Reading
+    frames: list[Columns]
+    missions: list[Mission]
+    next_page: Mission | None = None
+    # Why the page type could not read the page at all.
+    failure: str | None = None
+
+
+class Previewer:
+    """`links` says which link to take as the sample of a page type, by position."""
+
+    def __init__(self, job: Job, specimens: Specimens, links: dict[str, int]) -> None:
+        self.job = job
+        self.rules = Rules(job, job.handled_elsewhere())
+        self._specimens = specimens
+        self._links = links
+
+    def preview(self, name: str) -> Preview:
+        """Walks from the start pages, one sample of each page type, until it reaches this one."""
+        job = self.job
+        pending: dict[str, tuple[Mission, Any]] = {}
+        for start in job.starts:
+            if isinstance(start.first, Mission) and start.first.kind == "page":
+                mission = self.rules.start(start.first)
+                pending.setdefault(mission.page or "", (mission, msgspec.to_builtins(start.spec)))
+        seen: set[str] = set()
+        while waiting := [page for page in pending if page in job.pages and page not in seen]:
+            page = name if name in waiting else waiting[0]
+            seen.add(page)
+            preview = self._read(page, *pending[page])
+            if page == name:
+                return preview
+            for linked in {mission.page or "" for mission in preview.missions} - pending.keys():
+                choices = [mission for mission in preview.missions if mission.page == linked]
+                pending[linked] = choices[self._links.get(linked, 0) % len(choices)], None
+        raise Refused("no_sample", f"No link on the sample pages leads to a {name} page.", name)
+
+    def _read(self, name: str, mission: Mission, written: Any) -> Preview:
+        job, page_type, links = self.job, self.rules.types[name], Links({}, 0)
+        specimen = self._specimens.of(job, name, mission, written)
+        document, mask = specimen.sample.document, job.secrets.mask_url
+        reading = Reading(Lease(0, mission), specimen.response, document, mask)
+        reading.job_encoding, reading.steps = job.encoding, []
+        try:
+            page_type.open(reading)
+            if page_type.format == specimen.sample.format == "xml":
+                # XML is parsed anew each time, and clicks refer to the sample's own tree.
+                reading.root = specimen.sample.root
+            frames = page_type.read(reading, links)
+            paginator = self.rules.paginators.get(name)
+            following = paginator.turn(reading, frames, links).following if paginator else []
+        except (Verdict, DocumentError) as error:
+            return Preview(name, specimen, reading, [], [], failure=str(error) or "expect")
+        missions = list(links.missions.values())
+        return Preview(name, specimen, reading, frames, missions, next(iter(following), None))
+
+    def described(self, preview: Preview) -> dict[str, Any]:
+        page_type, reading = self.rules.types[preview.name], preview.reading
+        spec, specimen = page_type.spec, preview.specimen
+        values = {
+            name: [value for frame in preview.frames for value in frame.get(name, ())]
+            for name in page_type.columns
+        }
+        own = dict(_fields(spec.fields))
+        steps = {step.rule: step for step in reading.steps or ()}
+        columns = []
+        for name, column in values.items():
+            rule = own.get(name)
+            options = rule if isinstance(rule, FieldSpec) else FieldSpec()
+            step = steps.get(name) if rule is not None else None
+            every = options.many or options.join is not None
+            columns.append(
+                {
+                    "name": name,
+                    "carried": rule is None,
+                    "type": options.type,
+                    "download": options.download,
+                    "key": name in listed(spec.key),
+                    "filled": sum(value not in (None, "", []) for value in column),
+                    "lit": specimen.view.lit(step, reading, every=every) if step else [],
+                }
+            )
+        shown = (column[:SHOWN_ROWS] for column in values.values())
+        missed = [note for note in reading.notes.values() if note.problem is Problem.EMPTY_RULE]
+        return {
+            "sample": specimen.id,
+            "url": self.job.secrets.mask(specimen.response.url),
+            "format": specimen.sample.format,
+            "render": bool(spec.render),
+            "columns": columns,
+            "rows": list(zip(*shown, strict=False)),
+            "count": max(map(len, values.values()), default=0),
+            "paginates": spec.paginate is not None,
+            "next": preview.next_page and preview.next_page.url,
+            "follows": bool(spec.follow),
+            "links": len(preview.missions),
+            "failure": preview.failure,
+            "notes": [note for note in reading.notes.values() if note not in missed],
+            "hints": _hints(reading) if missed else [],
+        }
+
+
+def _hints(reading: Reading) -> list[str]:
+    reading.steps = [step for step in reading.steps or () if not any(step.values)]
+    return [f"{found.rule}: {hint}" for found in explain(reading) for hint in found.hints]
+
+
+def _fields(fields: Fields) -> Iterator[tuple[str, Any]]:
+    for name, rule in as_field_map(fields, "fields").items():
+        if isinstance(rule, FieldSpec) and rule.flatten and rule.fields:
+            yield from _fields(rule.fields)
+        else:
+            yield name, rule

@@ -1,0 +1,30 @@
+"""What the studio declines to do, and errors as the app receives them."""
+
+from rulecrawl.engine.single import NotFetched
+from rulecrawl.infer.api import NothingFound
+from rulecrawl.model.errors import JobError, RulecrawlError, UsageError
+
+
+class Refused(UsageError):
+    """`code` lets the app say it in the user's language, with `subject` filled in."""
+
+    def __init__(self, code: str, message: str, subject: str = "", status: int = 400) -> None:
+        super().__init__(message)
+        self.code = code
+        self.subject = subject
+        self.status = status
+
+
+def described(error: RulecrawlError) -> dict[str, str]:
+    match error:
+        case Refused():
+            return {"code": error.code, "message": str(error), "subject": error.subject}
+        case NotFetched():
+            subject = f"{error.url} {error.detail}".strip()
+            return {"reason": error.reason, "message": str(error), "subject": subject}
+        case NothingFound():
+            return {"code": "no_rule", "message": str(error), "subject": str(error)}
+        case JobError():
+            message = ": ".join(filter(None, (error.place, error.problem)))
+            return {"code": "job", "message": message, "subject": message}
+    return {"message": str(error)}

@@ -1,0 +1,91 @@
+"""One crawl in a process of its own, which outlives the tab and the studio.
+
+It takes the job as the studio checked it, and the secrets, on standard input. In the environment
+a secret called PYTHONPATH would be code, and the file could change after the check.
+"""
+
+import asyncio
+import os
+import sys
+import time
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from filelock import FileLock
+
+from rulecrawl.engine.crawler import Crawler
+from rulecrawl.engine.loops import run_to_end
+from rulecrawl.export.replacing import replacing
+from rulecrawl.job.job import Job
+from rulecrawl.model.errors import RulecrawlError
+
+# In the crawl folder: held while the runner lives, what it reports, and the request to stop.
+LOCK = "studio.lock"
+PULSE = "studio.json"
+PAUSE = "studio.pause"
+
+TICK = 0.1
+TICKS_A_POINT = 5
+POINTS = 240
+
+
+class Order(msgspec.Struct):
+    path: str
+    folder: str
+    data: Any
+    secrets: dict[str, str]
+    mode: Literal["run", "retry"]
+
+
+class Pulse(msgspec.Struct):
+    # Seconds since the run began, and pages done by then.
+    points: list[tuple[float, int]] = []
+    error: str | None = None
+
+
+async def _crawl(order: Order) -> None:
+    folder, began = Path(order.folder), time.monotonic()
+    job = Job(order.data, Path(order.path), environment=order.secrets)
+    crawler = Crawler.of_job(job, folder)
+    points: deque[tuple[float, int]] = deque(maxlen=POINTS)
+
+    def beat(done: int | None, error: str | None = None) -> None:
+        if done is not None:
+            points.append((round(time.monotonic() - began, 2), done))
+        with replacing(folder / PULSE) as file:
+            file.write(msgspec.json.encode(Pulse(list(points), error)))
+
+    crawl = asyncio.create_task(crawler.arun(mode=order.mode))
+    ticks = 0
+    await asyncio.sleep(0)
+    while not crawl.done() and not (folder / PAUSE).exists():
+        if ticks % TICKS_A_POINT == 0 and (progress := crawler.progress()):
+            beat(progress.done)
+        ticks += 1
+        await asyncio.wait([crawl], timeout=TICK)
+    crawl.cancel()
+    try:
+        with suppress(asyncio.CancelledError):
+            report = await crawl
+            beat(report.done + report.files)
+    except RulecrawlError as error:
+        beat(None, job.secrets.mask(str(error)))
+
+
+def main() -> None:
+    order = msgspec.json.decode(sys.stdin.buffer.read(), type=Order)
+    folder = Path(order.folder)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with FileLock(folder / LOCK, timeout=5):
+        for name in (PAUSE, PULSE):
+            (folder / name).unlink(missing_ok=True)
+        # The studio waits for this line, and may be gone soon after.
+        os.write(sys.stdout.fileno(), b"started\n")
+        run_to_end(_crawl(order))
+
+
+if __name__ == "__main__":
+    main()

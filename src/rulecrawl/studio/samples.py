@@ -1,0 +1,99 @@
+"""The pages that rules are tried on. Each is fetched once, and kept for a while."""
+
+import asyncio
+import secrets
+import threading
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from rulecrawl.document.document import Document
+from rulecrawl.engine.single import fetch_one
+from rulecrawl.fetch import answers
+from rulecrawl.fetch.client import Fetcher
+from rulecrawl.frontier.ledger import MAX_HOPS
+from rulecrawl.infer.api import Sample
+from rulecrawl.job.job import Job
+from rulecrawl.model import urls
+from rulecrawl.model.mission import Mission
+from rulecrawl.model.outcome import Lease
+from rulecrawl.model.reasons import Fail, Reason
+from rulecrawl.model.response import Response
+from rulecrawl.studio.refusals import Refused
+from rulecrawl.studio.views import View
+
+KEPT = 16
+# Someone is waiting, and can try again.
+_RETRIES = 0
+
+
+@dataclass
+class Specimen:
+    job: Job
+    response: Response
+    sample: Sample
+    id: str = field(default_factory=lambda: secrets.token_urlsafe(18))
+
+    @cached_property
+    def view(self) -> View:
+        return View(self.sample, self.response.url)
+
+    @cached_property
+    def _turns(self) -> asyncio.Semaphore:
+        return asyncio.Semaphore(self.job.spec.fetch.per_host)
+
+    async def asset(self, url: str) -> Response:
+        """A picture or a stylesheet, behind the address guard and with no credentials."""
+        mission = Mission(urls.resolve(url))
+        async with self._turns:
+            fetcher = Fetcher(self.job)
+            try:
+                for _ in range(MAX_HOPS):
+                    lease = Lease(0, mission, referrer=self.response.url, anonymous=True)
+                    response = await fetcher.fetch(mission, lease)
+                    if (href := answers.location(response)) is None:
+                        return response
+                    mission = Mission(urls.resolve(href, response.url))
+            finally:
+                fetcher.close()
+        raise Fail(url, Reason.REDIRECT_LOOP)
+
+
+class Specimens:
+    def __init__(self) -> None:
+        self._kept: dict[bytes, Specimen] = {}
+        self._lock = threading.Lock()
+
+    def of(self, job: Job, page: str, mission: Mission, written: Any) -> Specimen:
+        """`written` is the mission as job data, which pagination is inferred from."""
+        request = replace(mission, page=None, tag=None, carry={}, paging=None)
+        spec = job.spec
+        how = [spec.fetch, spec.login, job.pages[page].render, dict(job.secrets.environment)]
+        key = msgspec.json.encode([str(job.path), request, how])
+        with self._lock:
+            specimen = self._kept.pop(key, None)
+        if specimen is None:
+            job.spec = replace(spec, fetch=replace(spec.fetch, retries=_RETRIES))
+            response = fetch_one(mission, job, page)
+            job.spec = spec
+            document = Document(response.body, response.content_type, job.encoding)
+            specimen = Specimen(job, response, Sample(response, document, written))
+        with self._lock:
+            self._kept[key] = specimen
+            if len(self._kept) > KEPT:
+                del self._kept[next(iter(self._kept))]
+        return specimen
+
+    def forget(self, job: Job) -> None:
+        with self._lock:
+            self._kept = {k: kept for k, kept in self._kept.items() if kept.job.path != job.path}
+
+    def with_id(self, wanted: str) -> Specimen:
+        with self._lock:
+            for specimen in self._kept.values():
+                if secrets.compare_digest(specimen.id.encode(), wanted.encode(errors="replace")):
+                    return specimen
+        raise Refused("stale", "The page has been loaded again since. Click once more.", status=404)

@@ -1,0 +1,184 @@
+"""Makes and edits jobs: text in, saved text and a preview out."""
+
+import threading
+from collections import defaultdict
+from contextlib import suppress
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from rulecrawl.infer import api as infer
+from rulecrawl.job.job import Job
+from rulecrawl.model import urls
+from rulecrawl.model.errors import RulecrawlError
+from rulecrawl.model.mission import Mission
+from rulecrawl.rules.extraction import Extractor
+from rulecrawl.studio import source
+from rulecrawl.studio.edits import AnyAction, Editor, Propose
+from rulecrawl.studio.folder import JobsFolder, kind_of, revision_of
+from rulecrawl.studio.preview import Previewer
+from rulecrawl.studio.refusals import Refused, described
+from rulecrawl.studio.samples import Specimens
+
+
+class NewJob(msgspec.Struct, forbid_unknown_fields=True):
+    # A URL or a cURL command.
+    source: str
+    render: bool = False
+    # A `$` rule file, to use in place of a proposal.
+    rules: str | None = None
+
+
+class Edit(msgspec.Struct, forbid_unknown_fields=True):
+    """With no text and no action, this only asks for a preview."""
+
+    page: str | None = None
+    links: dict[str, int] = {}
+    # What the file was when the app last saw it.
+    revision: str | None = None
+    text: str | None = None
+    action: AnyAction | None = None
+    reload: bool = False
+
+
+class Workbench:
+    def __init__(self, folder: JobsFolder) -> None:
+        self.folder = folder
+        self.specimens = Specimens()
+        # The values of `${NAME}`, by job. They are never written anywhere.
+        self.secrets: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def create(self, new: NewJob) -> dict[str, Any]:
+        request = _request_in(new.source.strip())
+        start: Any = request.mission
+        start, name = start["url"] if start.keys() == {"url"} else start, "items"
+        page: dict[str, Any] = {"render": True} if new.render else {}
+        data = {"start": start, **({"fetch": request.fetch} if request.fetch else {})}
+        data["pages"] = {name: page}
+        draft = self.folder.job(data, self.folder.free_path("job"), request.secrets)
+        first = draft.starts[0].first
+        assert isinstance(first, Mission)
+        with self._locks[""]:
+            path = self.folder.free_path(_stem(first.url))
+            job = self.folder.job(data, path, request.secrets)
+            sample = self.specimens.of(job, name, first, start).sample
+            if new.rules:
+                rules = self.folder.rules(new.rules)
+                form = Extractor(rules).page_type(sample.document, None, first.url).format
+                page |= {"format": form, "fields": rules}
+            elif proposals := infer.propose(sample):
+                page |= proposals[0].page
+            else:
+                page |= {"format": sample.format, "fields": {}}
+            self.folder.save(path, infer.to_yaml(data))
+        self.secrets[path.name] = dict(request.secrets)
+        return {"name": path.name, "notes": request.notes}
+
+    def edit(self, name: str, edit: Edit) -> dict[str, Any]:
+        """A job with a mistake is never saved."""
+        path = self.folder.path(name)
+        with self._locks[name]:
+            text, page = self.folder.text(name), edit.page
+            if edit.text is not None or edit.action:
+                if edit.revision != revision_of(text):
+                    raise Refused("changed", "The file has changed elsewhere.", status=409)
+                text = text if edit.text is None else edit.text
+                if edit.action:
+                    text, page = self._applied(edit.action, text, path, edit)
+                self._previewer(source.meaning(text, path.suffix), path, edit)
+                if kind_of(text.encode()) != "job":
+                    raise Refused("not_a_job", 'Write "start" and "pages" as plain keys.')
+                self.folder.save(path, text)
+            state: dict[str, Any] = {
+                "text": text,
+                "revision": revision_of(text),
+                "pages": [],
+                "secrets": [],
+            }
+            try:
+                self._describe(state, source.meaning(text, path.suffix), path, page, edit)
+            except RulecrawlError as error:
+                state["error"] = described(error)
+            return state
+
+    def runnable(self, name: str) -> tuple[Any, Job]:
+        path = self.folder.path(name)
+        data = source.meaning(self.folder.text(name), path.suffix)
+        job = self._previewer(data, path, Edit()).job
+        if job.spec.handlers:
+            advice = f"The studio runs no Python. Run this job with: rulecrawl run {name}"
+            raise Refused("handlers", advice, name, 403)
+        _require_secrets(job)
+        return data, job
+
+    def _previewer(self, data: Any, path: Path, edit: Edit) -> Previewer:
+        job = self.folder.job(data, path, self.secrets[path.name])
+        return Previewer(job, self.specimens, edit.links)
+
+    def _describe(
+        self, state: dict[str, Any], data: Any, path: Path, page: str | None, edit: Edit
+    ) -> None:
+        previewer = self._previewer(data, path, edit)
+        job = previewer.job
+        state["pages"], state["secrets"] = list(job.pages), job.secrets.missing()
+        state["page"] = page = _chosen(job, page)
+        _require_secrets(job)
+        if edit.reload:
+            self.specimens.forget(job)
+        state["preview"] = previewer.described(previewer.preview(page))
+
+    def _applied(self, action: AnyAction, text: str, path: Path, edit: Edit) -> tuple[str, str]:
+        """The new text, and the page type to show."""
+        before = source.meaning(text, path.suffix)
+        # An alias's copies must not change together.
+        after = msgspec.json.decode(msgspec.json.encode(before))
+        page, added = self._apply(action, after, path, edit.page, edit)
+        if added:
+            # A link that cannot be opened is still the user's choice, and its page says why.
+            with suppress(RulecrawlError):
+                self._apply(Propose(), proposed := deepcopy(after), path, added, edit)
+                after = proposed
+        return source.rewritten(text, path.suffix, before, after), added or page
+
+    def _apply(
+        self, action: AnyAction, data: Any, path: Path, page: str | None, edit: Edit
+    ) -> tuple[str, str | None]:
+        previewer = self._previewer(deepcopy(data), path, edit)
+        name = _chosen(previewer.job, page)
+        form = previewer.rules.types[name].format
+        editor = Editor(data, name, form, lambda: previewer.preview(name).specimen)
+        editor.apply(action)
+        return name, editor.added
+
+
+def _chosen(job: Job, page: str | None) -> str:
+    if not job.pages:
+        raise Refused("no_sample", "This job has no page type to show.")
+    return page if page and page in job.pages else next(iter(job.pages))
+
+
+def _require_secrets(job: Job) -> None:
+    if names := ", ".join(job.secrets.missing()):
+        raise Refused("secrets", f"Enter the value of {names}.", names)
+
+
+def _request_in(text: str) -> infer.Request:
+    if infer.is_curl(text):
+        return infer.parse_curl(text)
+    url = text if "://" in text else f"https://{text}"
+    try:
+        urls.resolve(url)
+    except ValueError:
+        raise Refused("address", "That is neither a web address nor a cURL command.") from None
+    return infer.start_of(url)
+
+
+def _stem(url: str) -> str:
+    """The site's name or, where it has only an address, the first part of the path."""
+    host = urls.hostname(urls.host(url)).removeprefix("www.")
+    if any(character.isalpha() for character in host) and "." in host:
+        return host.rpartition(".")[0]
+    return urls.unescape(url.split("/")[3].partition("?")[0].partition(".")[0])
