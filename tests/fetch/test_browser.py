@@ -227,10 +227,9 @@ def test_the_browser_has_no_network_of_its_own(serve, crawl):
             navigator.serviceWorker.register('/worker.js');
             new WebTransport('https://{inside}/').ready.catch(() => 0);
             open('http://{inside}/');
-            const call = new RTCPeerConnection({{iceServers: [{{username: 'u', credential: 'c',
-                urls: ['stun:{inside}', 'turn:{inside}', 'turn:{inside}?transport=tcp']}}]}});
-            call.createDataChannel('x');
-            await call.setLocalDescription();
+            const fresh = document.body.appendChild(document.createElement('iframe')).contentWindow;
+            for (const realm of [window, fresh])
+                if (realm.RTCPeerConnection || realm.webkitRTCPeerConnection) add('WebRTC');
             setTimeout(() => add('<b>tried</b>'), 1500);"""
         hints = ("prefetch", "preconnect", "prerender", "stylesheet", "icon", "modulepreload")
         body = "".join(f"<link rel={hint} href=http://{inside}/{hint}>" for hint in hints)

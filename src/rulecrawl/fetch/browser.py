@@ -19,12 +19,14 @@ SCRIPT_MEGABYTES = 1024
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 # Whatever is not intercepted ends here. Addresses go through the resolver too, but UDP does not.
 NO_NETWORK = [
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ^NOTFOUND",
     "--no-proxy-server",
     "--disable-quic",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
 ]
+# Even under those flags, WebRTC would ask the system for its route to a public address.
+_NO_WEBRTC = "delete globalThis.RTCPeerConnection; delete globalThis.webkitRTCPeerConnection"
 
 
 class Browser:
@@ -52,6 +54,7 @@ class Browser:
                     user_agent=self._agent, service_workers="block", accept_downloads=False
                 )
                 try:
+                    await context.add_init_script(_NO_WEBRTC)
                     return await tab.run(await traffic.open(context))
                 finally:
                     traffic.stop()
