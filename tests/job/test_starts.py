@@ -208,3 +208,8 @@ def test_slips_in_a_start_are_named(tmp_path, start, message):
 def test_a_json_feed():
     feed = b'{"items": [{"id": "1", "url": "http://h/a"}, {"id": "2"}, 3]}'
     assert list(entries(Document(feed))) == [("http://h/a", False)]
+
+
+def test_a_home_folder_is_not_taken_for_a_folder_named_tilde(tmp_path):
+    with pytest.raises(JobError, match="Write the full path"):
+        urls_of(tmp_path, "http://h/", files="~/Downloads")

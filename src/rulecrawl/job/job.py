@@ -68,6 +68,8 @@ class Job:
         self.pages = {name: page or PageSpec() for name, page in spec.pages.items()}
         if path and not self.pages and not spec.handlers:
             raise JobError("pages", "give at least one page type")
+        if spec.files and spec.files.startswith("~"):
+            raise JobError("files", 'this would make a folder named "~". Write the full path.')
 
         # Only a job file can read the environment.
         self.secrets = Secrets(reads_environment=path is not None, environment=environment)
