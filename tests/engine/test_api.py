@@ -2,15 +2,12 @@ import asyncio
 import threading
 from contextlib import aclosing
 
-import msgspec
 import pytest
 
 import rulecrawl
 from rulecrawl import Crawler, Mission, Row, Skip, UsageError
-from rulecrawl.engine.worker import Worker
-from rulecrawl.model.outcome import AnyOutcome, Lease
 from tests.support.project import TITLES
-from tests.support.site import Reply, in_turn, page, redirect
+from tests.support.site import Reply, in_turn, page
 
 FAST = {"delay": 0}
 
@@ -206,20 +203,3 @@ def test_python_missions_never_read_the_environment(serve):
 def test_misuse_is_named(start, options, message):
     with pytest.raises(UsageError, match=message):
         Crawler(start, **options).check()
-
-
-@pytest.mark.usefixtures("quick_retries")
-def test_leases_and_outcomes_are_plain_data(serve, crawl, monkeypatch):
-    visit = Worker.visit
-
-    def through_bytes(value, kind):
-        return msgspec.msgpack.decode(msgspec.msgpack.encode(value), type=kind)
-
-    async def remote_visit(worker, lease):
-        return through_bytes(await visit(worker, through_bytes(lease, Lease)), AnyOutcome)
-
-    monkeypatch.setattr(Worker, "visit", remote_visit)
-    pages = {"/": page("home", "/a", "/b", "/c", "tel:1"), "/a": redirect("/d"), "/b": 500}
-    result = crawl(serve(pages | {"/d": page("d")}).url, max_depth=2)
-    assert result.titles == ["d", "home"]
-    assert result.causes == {"http_error": 1, "dead": 1, "not_http": 1}

@@ -87,9 +87,13 @@ def test_a_second_run_on_a_busy_folder_is_refused(serve, project):
 
 
 def test_an_output_that_cannot_be_written_costs_no_second_crawl(serve, project):
-    site = serve({"/": page("home")})
+    def home(request):
+        (project.folder / "blocked").touch()
+        return page("home")
+
+    site = serve({"/": home})
     project.write(site.url)
-    failed = project.cli("run", "job.yaml", "-o", "job.yaml/out.jsonl")
+    failed = project.cli("run", "job.yaml", "-o", "blocked/out.jsonl")
     assert (failed.returncode, "cannot be written" in failed.stderr) == (1, True)
     assert project.cli("run", "job.yaml", "-o", "out.jsonl").returncode == 0
     assert (project.lines(), site.paths) == ([{"title": "home"}], ["/"])

@@ -169,3 +169,9 @@ def test_mistakes_in_follow_rules_are_refused_before_any_request(serve, crawl, r
         crawl(site.url, {"page": {"fields": {"title": "h1"}, "follow": [rule]}})
     assert message in str(error.value)
     assert site.log == []
+
+
+def test_a_rule_for_the_whole_page_is_followed_from_a_page_with_no_rows(serve, crawl):
+    site = serve({"/": page("hub", "/a"), "/a": "<li>one</li>"})
+    rules = {"each": "li", "fields": {"title": "."}, "follow": {"css": "a", "within": "page"}}
+    assert crawl(site.url, {"list": rules}).titles == ["one"]

@@ -22,7 +22,7 @@ from rulecrawl.frontier.frontier import Frontier
 from rulecrawl.job.job import Job
 from rulecrawl.model.messages import Node
 from rulecrawl.model.mission import Mission
-from rulecrawl.model.outcome import AnyOutcome, Done, Failed, Lease
+from rulecrawl.model.outcome import Answered, AnyOutcome, Done, Failed, Lease
 from rulecrawl.rules.ruleset import Rules
 from rulecrawl.store.additions import Additions
 from rulecrawl.store.store import Store
@@ -269,7 +269,8 @@ class Owner:
         outcomes, self._outcomes = self._outcomes, []
         for outcome in outcomes:
             claim = self._frontier.claims.get(outcome.token) if outcome.cookies else None
-            if claim and not claim.is_answered:
+            # A page in the browser answers again, with the cookies that its scripts have set.
+            if claim and (isinstance(outcome, Answered) or not claim.is_answered):
                 self.cookies.receive(claim.lease.route, outcome.cookies, now)
             self._frontier.settle(outcome, now)
 

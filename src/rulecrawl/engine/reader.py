@@ -1,6 +1,7 @@
 """Applies the rules and the handlers to a response."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 from rulecrawl.document.document import Document
@@ -8,6 +9,7 @@ from rulecrawl.engine.hooks import Handler, checked, results
 from rulecrawl.engine.page import Page, Row
 from rulecrawl.fetch.decompress import GZIP_MAGIC, decompress
 from rulecrawl.job.job import Job
+from rulecrawl.job.spec import FollowSpec
 from rulecrawl.model import urls
 from rulecrawl.model.errors import UsageError, unknown
 from rulecrawl.model.mission import Mission, file_tag
@@ -16,7 +18,7 @@ from rulecrawl.model.reasons import Problem
 from rulecrawl.model.response import Response
 from rulecrawl.rules import sitemaps
 from rulecrawl.rules.batches import batch
-from rulecrawl.rules.links import Links, finished, refusal
+from rulecrawl.rules.links import FollowRule, Links, finished, refusal
 from rulecrawl.rules.pages import PageType
 from rulecrawl.rules.reading import Reading
 from rulecrawl.rules.ruleset import Rules
@@ -29,6 +31,7 @@ class Reader:
         self._job = job
         self._rules = rules
         self._known = known
+        self._link_rules: dict[tuple[str, str | None], FollowRule] = {}
 
     def open(self, lease: Lease, response: Response) -> Reading:
         job = self._job
@@ -92,9 +95,19 @@ class Reader:
     def _take(self, items: list[Any], page_type: PageType, page: Reading, links: Links) -> None:
         """Record what a handler yielded."""
         tables: dict[str, list[Mapping[str, Any]]] = {}
+        # Plain links in a row to one page type, which take the cached path of a follow rule.
+        hrefs: list[str] = []
+        target: str | None = None
         for item in items:
             if isinstance(item, Mission):
-                self._follow(item, page_type, page, links)
+                is_link = item.tag is None and item.is_plain
+                if item.page != target or not is_link:
+                    self._follow_links(hrefs, target, page_type, page, links)
+                    hrefs, target = [], item.page
+                if is_link:
+                    hrefs.append(item.url)
+                else:
+                    self._follow(item, page_type, page, links)
             elif isinstance(item, Row):
                 tables.setdefault(item.table, []).append(item.values)
             elif isinstance(item, Mapping):
@@ -102,9 +115,24 @@ class Reader:
                 tables.setdefault(page_type.table or page_type.name, []).append(row)
             elif item is not None:
                 raise UsageError(f"a handler yields dicts, Rows and Missions, not {item!r:.80}")
+        self._follow_links(hrefs, target, page_type, page, links)
         for table, rows in tables.items():
-            names = dict.fromkeys(name for row in rows for name in row)
+            names = dict.fromkeys(chain.from_iterable(rows))
             page.tables.append((table, {str(n): [row.get(n) for row in rows] for n in names}))
+
+    def _follow_links(
+        self, hrefs: list[str], target: str | None, source: PageType, page: Reading, links: Links
+    ) -> None:
+        if not hrefs:
+            return
+        rule = self._link_rules.get((source.name, target))
+        if rule is None:
+            if target and target not in self._rules.types:
+                raise UsageError(unknown("page type", target, self._rules.types))
+            spec = FollowSpec(meta="url", page=target)
+            rule = FollowRule(spec, self._job, source.context, "", source.name, self._rules.route)
+            self._link_rules[source.name, target] = rule
+        rule.collect_links(hrefs, page, links)
 
     def _follow(self, mission: Mission, page_type: PageType, page: Reading, links: Links) -> None:
         try:

@@ -97,6 +97,8 @@ class FollowRule:
             if name not in context.names.row:
                 raise JobError(f"{place}.carry", unknown("field", name, context.names.row))
         self._row_names = [*self._carry, *self._template.names]
+        # It holds even on a page with no rows.
+        self.is_page_wide = self._spec.within == "page" and not self._row_names
         self._xml = context.format == "xml"
         self._caches: dict[tuple[str, str], dict[str, str]] = {}
         self._cached = 0
@@ -105,7 +107,7 @@ class FollowRule:
         wanted = self._if.holds(nodes, page) if self._if else [True] * len(nodes)
         hrefs = self._hrefs(nodes, page)
         if self._selector and not self._row_names and page.base:
-            self._collect_cached(chain.from_iterable(compress(hrefs, wanted)), page, links)
+            self.collect_links(chain.from_iterable(compress(hrefs, wanted)), page, links)
             return
         rows = as_dicts({name: frame.columns[name] for name in self._row_names})
         sources = frame.sources if self._row_names else range(len(nodes))
@@ -166,7 +168,7 @@ class FollowRule:
         url = urls.resolve(href, page.base, page.link_encoding)
         return self._template.build(url, values, encoding)
 
-    def _collect_cached(self, hrefs: Iterable[str], page: Reading, links: Links) -> None:
+    def collect_links(self, hrefs: Iterable[str], page: Reading, links: Links) -> None:
         """Resolve each distinct href once per folder, or per origin if that is all it needs."""
         if self._cached > MAX_CACHED_LINKS:
             self._caches.clear()

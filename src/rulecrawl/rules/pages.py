@@ -84,9 +84,9 @@ class PageType:
             page.items += len(nodes)
             frame = self._frame(nodes, page)
             frames += [frame.columns] if self.gives_rows and frame.sources else []
-            if links is not None and nodes:
-                for rule in self._follow:
-                    rule.collect(nodes, frame, page, links)
+            for rule in self._follow:
+                if links is not None and (nodes or rule.is_page_wide):
+                    rule.collect(nodes or [page.root], frame, page, links)
         if not page.items:
             page.note(Problem.EMPTY_RULE, "each")
         return frames

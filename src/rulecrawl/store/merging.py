@@ -148,6 +148,8 @@ class Merger:
             is_changed = self._set_values(record, self._combine(record, parts) | written, source)
         else:
             record.sources = record.conflict = None
+            # What was left of it while its rows went, one by one, is no version.
+            self._go_back(record, None)
         if is_changed or record.live != was_live:
             record.change = self._next_change()
         record.last_seen = seen or record.last_seen
@@ -206,17 +208,22 @@ class Merger:
                 self._db.execute(query, (*identity, record.version, *facts))
             record.version, record.in_pass = record.version + 1, self._meta.pass_number
             record.changed_at = time.time()
-        elif is_changed and record.version > 1:
-            version = *identity, record.version - 1
-            where = "FROM history WHERE tbl = ? AND key = ? AND version = ?"
-            query = f"SELECT data, pass, changed_at {where}"
-            earlier, *facts_then = self._db.execute(query, version).fetchone()
-            if _is_same(earlier, values):
-                self._db.execute(f"DELETE {where}", version)
-                record.version -= 1
-                record.in_pass, record.changed_at = facts_then
+        elif is_changed:
+            self._go_back(record, values)
         record.data, record.shape = data, shape_of(names)
         return is_changed
+
+    def _go_back(self, record: _Record, values: Values | None) -> None:
+        """Undo this pass's version if `values` are those of the one before, or are None."""
+        if record.version < 2 or record.in_pass != self._meta.pass_number:
+            return
+        version = record.tbl, record.key, record.version - 1
+        where = "FROM history WHERE tbl = ? AND key = ? AND version = ?"
+        earlier = self._db.execute(f"SELECT data, pass, changed_at {where}", version).fetchone()
+        if values is None or _is_same(earlier[0], values):
+            self._db.execute(f"DELETE {where}", version)
+            record.data, record.in_pass, record.changed_at = earlier
+            record.version, record.shape = record.version - 1, 0
 
     def _note_files(self, table: str, key: str, data: bytes) -> None:
         tags = (file_tag(_decode(found)[1:]) for found in _FILE_REFERENCE.findall(data))
