@@ -3,6 +3,7 @@
 import re
 
 from rulecrawl import Crawler
+from rulecrawl.search.query import quoted
 
 crawler = Crawler()
 
@@ -22,8 +23,7 @@ def join_post(change, store):
 
 
 def talk_by_title(post, store):
-    phrase = post["title"].replace('"', " ")
-    talks = store.search("talks", f'subject:"{phrase}"')
+    talks = store.search("talks", "subject:" + quoted(post["title"]))
     return next((talk for talk in talks if talk["speaker"] == post["author"]), None)
 
 
