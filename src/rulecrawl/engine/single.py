@@ -6,6 +6,8 @@ from msgspec.structs import replace
 from rulecrawl.engine.crawler import Crawler
 from rulecrawl.engine.page import Page
 from rulecrawl.job.job import Job
+from rulecrawl.job.scope import Scope
+from rulecrawl.job.spec import ScopeSpec
 from rulecrawl.model.errors import RulecrawlError
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.reasons import MEANINGS, Reason
@@ -20,11 +22,25 @@ class NotFetched(RulecrawlError):
         self.detail = detail
 
 
-def fetch_one(wanted: str | Mission, job: Job, page_name: str | None = None) -> Response:
+class _SettledScope(Scope):
+    """A crawl trusts where it starts with private addresses and credentials. This does not."""
+
+    def __init__(self, hosts: set[str], origins: set[str]) -> None:
+        super().__init__(ScopeSpec())
+        self.named_hosts, self.named_origins = set(hosts), set(origins)
+
+    def name(self, origin: str) -> None:
+        self.widen(origin.partition("://")[2])
+
+
+def fetch_one(
+    wanted: str | Mission, job: Job, page_name: str | None = None, *, retries: int | None = None
+) -> Response:
     """A URL is the user's own. A mission is one of the job's, so a site may have made it."""
     page_type = job.pages.get(page_name or next(iter(job.pages), ""))
     render = msgspec.to_builtins(page_type.render) if page_type else False
-    settings = {"fetch": msgspec.to_builtins(job.spec.fetch), "vars": job.vars, "archive": False}
+    fetch = job.spec.fetch if retries is None else replace(job.spec.fetch, retries=retries)
+    settings = {"fetch": msgspec.to_builtins(fetch), "vars": job.vars, "archive": False}
     if job.spec.login:
         settings["login"] = msgspec.to_builtins(job.spec.login)
     data = {"start": [], "pages": {"page": {"render": render}}, **settings}
@@ -33,15 +49,15 @@ def fetch_one(wanted: str | Mission, job: Job, page_name: str | None = None) -> 
     if isinstance(wanted, str):
         url = wanted
         crawler.add(url)
+        # The job's credentials stay with the job's own origins.
+        origins = job.scope if job.starts and not single.logins else single.scope
+        single.scope = _SettledScope(single.scope.named_hosts, origins.named_origins)
     else:
         url = wanted.url
         crawler.add(replace(wanted, page=None, tag=None, carry={}, paging=None))
         single.secrets = job.secrets
-        single.scope.named_hosts = job.scope.named_hosts
-    if job.starts:
-        # The job's credentials stay with the job's own origins.
-        single.scope.named_origins = job.scope.named_origins
-        single.logins |= job.logins
+        single.scope = _SettledScope(job.scope.named_hosts, job.scope.named_origins)
+    single.logins = job.logins | single.logins
     responses = []
 
     @crawler.page("page")

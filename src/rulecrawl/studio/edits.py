@@ -8,7 +8,7 @@ import msgspec
 
 from rulecrawl.infer import api as infer
 from rulecrawl.job.dollar import as_field_map
-from rulecrawl.job.spec import PageSpec, ValueType, listed
+from rulecrawl.job.spec import SELECTOR_KINDS, PageSpec, ValueType, listed
 from rulecrawl.job.validation import validate
 from rulecrawl.studio.refusals import Refused
 from rulecrawl.studio.samples import Specimen
@@ -119,8 +119,9 @@ class Editor:
             case Mark(mark="download"):
                 self._option(action.column, "download", action.on)
             case Mark():
-                others = [name for name in listed(self._page.get("key")) if name != action.column]
-                _set(self._page, "key", _one_or_list(others + [action.column] * action.on))
+                owner = self._pages[rule["page"]] if (rule := self._to_detail()) else self._page
+                others = [name for name in listed(owner.get("key")) if name != action.column]
+                _set(owner, "key", _one_or_list(others + [action.column] * action.on))
             case Next(target=None):
                 self._page.pop("paginate", None)
             case Next(target=int(index)):
@@ -148,7 +149,7 @@ class Editor:
             list(map(specimen.view.target, chosen)) for chosen in (action.include, action.exclude)
         )
         others = [name for name in self._names() if name != action.column]
-        is_detail = self._name != next(iter(self._pages))
+        is_detail = self._name != next(iter(self._pages)) and len(include) == 1
         # With no other rule relying on it, the clicks decide again what a row is.
         each = self._page.get("each") if others or self._page.get("follow") else None
         picked = infer.pick(
@@ -160,6 +161,8 @@ class Editor:
             part=action.part,
             taken=[*others, *self._carried()],
         )
+        if exclude and (len(picked.matches) < 2 or not set(exclude).isdisjoint(picked.matches)):
+            raise Refused("alike", "Nothing on the page tells that value from the others.")
         _set(self._page, "each", picked.each)
         if action.column is None:
             self._fields()[picked.name] = picked.rule
@@ -188,6 +191,11 @@ class Editor:
                 _set(owner, key, kept if isinstance(owner[key], list) else _one_or_list(kept))
 
         replace_in(self._page, "key")
+        owner = (self._to_detail() or {}).get("page", self._name)
+        search = self._data.get("search", {}).get(self._pages[owner].get("table", owner), {})
+        for weights in search.values():
+            if weights and (weight := weights.pop(old, None)) and new:
+                weights[new] = weight
         for rule in self._follows():
             if old in listed(rule.get("carry")):
                 linked = self._pages.get(rule.get("page", "")) or {}
@@ -221,7 +229,11 @@ class Editor:
         if url and "url" in rule:
             value = infer.pick(sample, [target], each=each)
             self._fields().setdefault(value.name, value.rule)
-        self._unfollow()
+        if earlier := self._to_detail():
+            for key in (*SELECTOR_KINDS, "attr", "as", "within", "then", "url"):
+                earlier.pop(key, None)
+            earlier.update(rule)
+            return
         names = ("detail" if number == 1 else f"detail{number}" for number in count(1))
         self.added = name = next(name for name in names if name not in self._pages)
         rule["page"] = name
@@ -242,7 +254,9 @@ class Editor:
             del self._pages[name or ""]
             if self._page.get("table") is False:
                 table = linked.get("table", name)
-                _set(self._page, "table", table != self._name and table)
+                _set(self._page, "table", table not in (self._name, True) and table)
+                if set(listed(linked.get("key"))) <= set(self._names()):
+                    _set(self._page, "key", linked.get("key"))
         self._page.pop("follow", None)
 
     def _mentions(self, name: Any) -> int:
@@ -275,6 +289,13 @@ class Editor:
 
     def _follows(self) -> list[Data]:
         return [rule for rule in listed(self._page.get("follow")) if isinstance(rule, dict)]
+
+    def _to_detail(self) -> Data | None:
+        """The link whose page finishes this page's rows, if they have no table of their own."""
+        if self._page.get("table") is not False:
+            return None
+        rules = (rule for rule in self._follows() if self._pages.get(rule.get("page", "")))
+        return next((r for r in rules if r.get("carry") or not self._names()), None)
 
     def _carried(self) -> list[str]:
         follows = (listed((page or {}).get("follow")) for page in self._pages.values())

@@ -1,5 +1,6 @@
 """The jobs folder. Every path that the API touches is made, or checked, here."""
 
+import json
 import re
 from collections.abc import Mapping
 from hashlib import blake2b
@@ -17,8 +18,8 @@ from rulecrawl.studio.refusals import Refused
 
 _FILE_NAME = re.compile(r"[^./\\:\0][^/\\:\0]{0,200}\.(?:ya?ml|json)", re.IGNORECASE).fullmatch
 _LISTINGS = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".xlsm", ".xlsb", ".ods")
-_JOB_KEY = re.compile(rb"""(?:^|[{,])\s*["']?pages["']?\s*:""", re.MULTILINE)
-_START_KEY = re.compile(rb"""(?:^|[{,])\s*["']?start["']?\s*:""", re.MULTILINE)
+_JOB_KEY = re.compile(rb"""(?:^|[{,])[ \t]*+["']?pages["']?\s*:""", re.MULTILINE)
+_START_KEY = re.compile(rb"""(?:^|[{,])[ \t]*+["']?start["']?\s*:""", re.MULTILINE)
 _DOLLAR_KEY = re.compile(rb"""\$name["']?\s*:""")
 
 
@@ -27,8 +28,8 @@ def revision_of(text: str) -> str:
 
 
 def kind_of(source: bytes) -> str | None:
-    """ "job" or "rules", by its look, so that a job with a mistake in it can still be opened."""
-    source = source.removeprefix(b"\xef\xbb\xbf")
+    """Goes by its look, so that a job with a mistake in it can still be opened."""
+    source = source.lstrip(b"\xef\xbb\xbf\xfe\xff").replace(b"\0", b"")
     if _JOB_KEY.search(source) and _START_KEY.search(source):
         return "job"
     return "rules" if _DOLLAR_KEY.search(source) else None
@@ -53,8 +54,9 @@ class JobsFolder:
         return self.root / name
 
     def text(self, name: str) -> str:
+        source = self.path(name).read_bytes()
         try:
-            return self.path(name).read_bytes().decode("utf-8-sig").replace("\r\n", "\n")
+            return source.decode(json.detect_encoding(source)).replace("\r\n", "\n")
         except UnicodeError:
             raise JobError(name, "not UTF-8 text. Save it as UTF-8.") from None
 

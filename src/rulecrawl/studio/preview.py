@@ -6,9 +6,11 @@ from typing import Any
 
 import msgspec
 
+from rulecrawl.infer.api import needs_rendering
 from rulecrawl.job.dollar import as_field_map
 from rulecrawl.job.job import Job
 from rulecrawl.job.spec import Fields, FieldSpec, listed
+from rulecrawl.model import urls
 from rulecrawl.model.errors import DocumentError
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Lease
@@ -31,6 +33,8 @@ class Preview:
     frames: list[Columns]
     missions: list[Mission]
     next_page: Mission | None = None
+    # How many links a crawl would skip as out of scope.
+    outside: int = 0
     # Why the page type could not read the page at all.
     failure: str | None = None
 
@@ -38,11 +42,14 @@ class Preview:
 class Previewer:
     """`links` says which link to take as the sample of a page type, by position."""
 
-    def __init__(self, job: Job, specimens: Specimens, links: dict[str, int]) -> None:
+    def __init__(
+        self, job: Job, specimens: Specimens, links: dict[str, int], offline: bool
+    ) -> None:
         self.job = job
         self.rules = Rules(job, job.handled_elsewhere())
         self._specimens = specimens
         self._links = links
+        self._offline = offline
 
     def preview(self, name: str) -> Preview:
         """Walks from the start pages, one sample of each page type, until it reaches this one."""
@@ -51,6 +58,7 @@ class Previewer:
         for start in job.starts:
             if isinstance(start.first, Mission) and start.first.kind == "page":
                 mission = self.rules.start(start.first)
+                job.scope.name(urls.origin(mission.url))
                 pending.setdefault(mission.page or "", (mission, msgspec.to_builtins(start.spec)))
         seen: set[str] = set()
         while waiting := [page for page in pending if page in job.pages and page not in seen]:
@@ -66,7 +74,9 @@ class Previewer:
 
     def _read(self, name: str, mission: Mission, written: Any) -> Preview:
         job, page_type, links = self.job, self.rules.types[name], Links({}, 0)
-        specimen = self._specimens.of(job, name, mission, written)
+        specimen = self._specimens.of(job, name, mission, written, offline=self._offline)
+        if written is not None:
+            job.scope.widen(urls.host(specimen.response.url))
         document, mask = specimen.sample.document, job.secrets.mask_url
         reading = Reading(Lease(0, mission), specimen.response, document, mask)
         reading.job_encoding, reading.steps = job.encoding, []
@@ -80,8 +90,10 @@ class Previewer:
             following = paginator.turn(reading, frames, links).following if paginator else []
         except (Verdict, DocumentError) as error:
             return Preview(name, specimen, reading, [], [], failure=str(error) or "expect")
-        missions = list(links.missions.values())
-        return Preview(name, specimen, reading, frames, missions, next(iter(following), None))
+        found = links.missions.values()
+        missions = [link for link in found if not job.scope.refusal(link.url, urls.host(link.url))]
+        next_page, outside = next(iter(following), None), len(found) - len(missions)
+        return Preview(name, specimen, reading, frames, missions, next_page, outside)
 
     def described(self, preview: Preview) -> dict[str, Any]:
         page_type, reading = self.rules.types[preview.name], preview.reading
@@ -92,21 +104,31 @@ class Previewer:
         }
         own = dict(_fields(spec.fields))
         steps = {step.rule: step for step in reading.steps or ()}
+        # A page type with no table has its keys where its columns are carried to.
+        keyed = [preview.name] if page_type.table else {link.page for link in preview.missions}
+        keys = [
+            key
+            for name, page in self.job.pages.items()
+            if name in keyed
+            for key in listed(page.key)
+        ]
         columns = []
         for name, column in values.items():
             rule = own.get(name)
             options = rule if isinstance(rule, FieldSpec) else FieldSpec()
             step = steps.get(name) if rule is not None else None
             every = options.many or options.join is not None
+            lit = specimen.view.lit(step, reading, every=every) if step else []
             columns.append(
                 {
                     "name": name,
                     "carried": rule is None,
                     "type": options.type,
                     "download": options.download,
-                    "key": name in listed(spec.key),
+                    "key": name in keys,
                     "filled": sum(value not in (None, "", []) for value in column),
-                    "lit": specimen.view.lit(step, reading, every=every) if step else [],
+                    "lit": lit,
+                    "pictures": bool(lit) and specimen.view.is_picture(lit[0]),
                 }
             )
         shown = (column[:SHOWN_ROWS] for column in values.values())
@@ -123,6 +145,8 @@ class Previewer:
             "next": preview.next_page and preview.next_page.url,
             "follows": bool(spec.follow),
             "links": len(preview.missions),
+            "outside": preview.outside,
+            "needs_rendering": not (spec.render or columns) and needs_rendering(specimen.sample),
             "failure": preview.failure,
             "notes": [note for note in reading.notes.values() if note not in missed],
             "hints": _hints(reading) if missed else [],

@@ -86,7 +86,8 @@ class Results:
         ticket = secrets.token_urlsafe(18)
         with Store.read(self._folder.crawl_folder(name)) as store:
             path = Path(self._scratch.name, ticket, f"{Path(name).stem}.{export.format}")
-            Target(path, export.table).write(store)
+            # A workbook has room for every table.
+            Target(path, None if export.format == "xlsx" else export.table).write(store)
         self._exports[ticket] = path
         return ticket
 

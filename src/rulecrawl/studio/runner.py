@@ -70,7 +70,7 @@ async def _crawl(order: Order) -> None:
     try:
         with suppress(asyncio.CancelledError):
             report = await crawl
-            beat(report.done + report.files)
+            beat(report.done)
     except RulecrawlError as error:
         beat(None, job.secrets.mask(str(error)))
 

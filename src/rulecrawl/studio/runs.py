@@ -20,11 +20,17 @@ from rulecrawl.studio.runner import LOCK, PAUSE, PULSE, Order, Pulse
 
 # Looking at a lock holds it for a moment, which another look must not take for a crawl.
 _LOOKING = threading.Lock()
+_STARTING = threading.Lock()
 
 
 def start(order: Order) -> None:
-    if _activity(Path(order.folder)):
-        raise Refused("running", "This job is already running.", status=409)
+    with _STARTING:
+        if _activity(Path(order.folder)):
+            raise Refused("running", "This job is already running.", status=409)
+        _launch(order)
+
+
+def _launch(order: Order) -> None:
     process = subprocess.Popen(
         # -P keeps the current folder, which may be the jobs folder, off the import path.
         [sys.executable, "-P", "-m", "rulecrawl.studio.runner"],

@@ -26,8 +26,6 @@ from rulecrawl.studio.refusals import Refused
 from rulecrawl.studio.views import View
 
 KEPT = 16
-# Someone is waiting, and can try again.
-_RETRIES = 0
 
 
 @dataclass
@@ -67,7 +65,9 @@ class Specimens:
         self._kept: dict[bytes, Specimen] = {}
         self._lock = threading.Lock()
 
-    def of(self, job: Job, page: str, mission: Mission, written: Any) -> Specimen:
+    def of(
+        self, job: Job, page: str, mission: Mission, written: Any, *, offline: bool = False
+    ) -> Specimen:
         """`written` is the mission as job data, which pagination is inferred from."""
         request = replace(mission, page=None, tag=None, carry={}, paging=None)
         spec = job.spec
@@ -76,9 +76,10 @@ class Specimens:
         with self._lock:
             specimen = self._kept.pop(key, None)
         if specimen is None:
-            job.spec = replace(spec, fetch=replace(spec.fetch, retries=_RETRIES))
-            response = fetch_one(mission, job, page)
-            job.spec = spec
+            if offline:
+                raise Refused("not_loaded", "The page for these settings has not been loaded yet.")
+            # Someone is waiting, and can try again.
+            response = fetch_one(mission, job, page, retries=0)
             document = Document(response.body, response.content_type, job.encoding)
             specimen = Specimen(job, response, Sample(response, document, written))
         with self._lock:

@@ -49,6 +49,10 @@ class View:
             raise Refused("stale", "The page has been loaded again since. Click once more.")
         return self._targets[index]
 
+    def is_picture(self, index: int) -> bool:
+        target = self._targets[index]
+        return isinstance(target, markup.Element) and target.tag == "img"
+
     def lit(self, step: Step, page: Reading, *, every: bool) -> list[int]:
         """Where one rule took its values from."""
         found = self._sources(step.selector, step.nodes, page, every)

@@ -41,6 +41,8 @@ class Edit(msgspec.Struct, forbid_unknown_fields=True):
     text: str | None = None
     action: AnyAction | None = None
     reload: bool = False
+    # Set while the user types: a half-typed address must get no request, and no secret.
+    offline: bool = False
 
 
 class Workbench:
@@ -116,7 +118,7 @@ class Workbench:
 
     def _previewer(self, data: Any, path: Path, edit: Edit) -> Previewer:
         job = self.folder.job(data, path, self.secrets[path.name])
-        return Previewer(job, self.specimens, edit.links)
+        return Previewer(job, self.specimens, edit.links, edit.offline)
 
     def _describe(
         self, state: dict[str, Any], data: Any, path: Path, page: str | None, edit: Edit

@@ -58,7 +58,7 @@ function route() {
   if (job?.name !== name) {
     job?.close();
     job = name ? new Job(name) : null;
-    job?.addEventListener("status", drawBar);
+    job?.addEventListener("state", drawBar);
   }
   tab = Object.hasOwn(SCREENS, wanted) ? wanted : "build";
   document.title = job ? `${stemOf(name)} · rulecrawl` : "rulecrawl studio";

@@ -32,6 +32,7 @@ class Builder {
     job.addEventListener("change", () => this.draw(), { signal });
     job.addEventListener("busy", showBusy, { signal });
     addEventListener("keydown", (event) => this.press(event), { signal });
+    if (job.state) job.show({});
     showBusy();
     this.draw();
   }
@@ -160,7 +161,7 @@ class Builder {
   flow() {
     const { paginates, next, follows, links } = this.preview;
     const chip = (tool, isSet, works, text, title) => {
-      if (!isSet) return h("span.chip", {}, icon(TOOLS[tool]), t(`flow.no_${tool}`));
+      if (!isSet) return h("button.chip", { onclick: () => this.choose(tool) }, icon(TOOLS[tool]), t(`flow.no_${tool}`));
       const remove = iconButton("close", t(`flow.remove_${tool}`), () => this.job.act({ do: tool, target: null }));
       return h("span.chip", { class: works ? "good" : "warn", title }, icon(works ? "check" : "alert"), text, remove);
     };
@@ -171,19 +172,28 @@ class Builder {
   }
 
   table() {
+    if (this.preview.needs_rendering) {
+      const render = async () => {
+        await this.job.act({ do: "render", on: true });
+        await this.job.act({ do: "propose" });
+      };
+      return emptyState("globe", t("build.shell"), t("build.shell_text"), button(t("build.load_rendered"), render, { kind: "primary" }));
+    }
     if (!this.preview.columns.length) return emptyState("pointer", t("build.empty"), t("build.empty_text"));
     return previewTable(this.job, { active: this.active, onselect: (name) => this.select(name), onrefine: (column) => this.refine(column) });
   }
 
   notes() {
-    const { failure, notes, hints } = this.preview;
+    const { failure, outside, notes, hints } = this.preview;
     const texts = notes.map(([problem, rule, count, sample]) => t(`problem.${problem}`, { rule, count, sample }));
+    if (outside) texts.push(t("build.outside", { count: outside }));
+    if (this.job.draft) texts.push(t("yaml.fix_first"));
     return [failure && t("build.failure", { subject: failure }), ...texts, ...hints].filter(Boolean).map((text) => h("p.notice.warn", {}, icon("alert"), text));
   }
 
   trouble() {
     const { job } = this;
-    if (!job.state) return h("div.empty", {}, h("span.spinner"), h("p", {}, t("loading")));
+    if (!job.state || job.pending) return h("div.empty", {}, h("span.spinner"), h("p", {}, t("loading")));
     const { error, secrets } = job.state;
     if (secrets.length) return emptyState("key", t("secrets.title"), t("secrets.text"), button(t("secrets.enter"), () => job.askSecrets(secrets), { kind: "primary" }));
     return emptyState("alert", t("build.trouble"), explained(error),

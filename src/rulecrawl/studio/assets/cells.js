@@ -15,11 +15,11 @@ function shown(value, files) {
   return h("a.file", { href: files[value], download: name }, content);
 }
 
-// Each of `pieces` is a text, and whether it matched a search.
-export function cell(value, { files = {}, pieces, active } = {}) {
-  const content = pieces?.map(([text, isMatch]) => (isMatch ? h("mark", {}, text) : text)) ?? shown(value, files);
+// Each of `pieces` is a text, and whether it matched a search. `instead` stands for the value.
+export function cell(value, { files = {}, pieces, active, instead } = {}) {
+  const content = instead || (pieces?.map(([text, isMatch]) => (isMatch ? h("mark", {}, text) : text)) ?? shown(value, files));
   const kinds = [typeof value === "number" && "number", active && "active", pieces && "marked"];
-  const title = typeof value === "string" && value.length > 30 ? value.slice(0, 2000) : null;
+  const title = typeof value === "string" && (instead || value.length > 30) ? value.slice(0, 2000) : null;
   return h("td", { class: kinds.filter(Boolean).join(" "), title }, content);
 }
 

@@ -37,17 +37,18 @@ function settings(job, column, onrefine, close) {
     mark("key", t("column.key"), t("column.key_text")),
     mark("download", t("column.download"), t("column.download_text")),
     h("div.row.even.divided", {},
-      button(t("column.refine"), refine, { symbol: "pointer" }),
+      onrefine && column.lit.length > 0 && button(t("column.refine"), refine, { symbol: "pointer" }),
       button(t("column.remove"), () => act({ do: "remove" }), { kind: "danger", symbol: "trash" })),
   ];
 }
 
-export function previewTable(job, { active, onselect, onrefine }) {
-  const { columns, rows, count } = job.state.preview;
+export function previewTable(job, { active, onselect, onrefine } = {}) {
+  const { columns, rows, count, sample, url } = job.state.preview;
   const heading = (column, position) => {
-    const open = (event) => {
-      onselect(column.name);
-      const anchor = document.querySelector("th.active") ?? event.target;
+    const open = () => {
+      onselect?.(column.name);
+      // Selecting has drawn the table again, and later edits will too.
+      const anchor = () => document.querySelector(`[data-key="column ${position}"]`);
       popover(anchor, column.name, (close) => settings(job, column, onrefine, close));
     };
     const isShort = column.filled < count;
@@ -61,7 +62,14 @@ export function previewTable(job, { active, onselect, onrefine }) {
     return h("th", { scope: "col", class: kinds.filter(Boolean).join(" "), style: { "--hue": hueOf(position) } },
       h("button.heading", attributes, h("span.name", {}, h("span.swatch"), column.name, marks), h("small", {}, facts)));
   };
-  const cells = (row) => row.map((value, position) => cell(value, { active: columns[position].name === active }));
+  // Whole addresses would push the other columns out of sight.
+  const site = new URL(url).origin;
+  const brief = (value, column) => {
+    if (typeof value !== "string" || !/^https?:/.test(value)) return null;
+    if (column.pictures) return h("img.thumb", { src: `/view/${sample}/asset?url=${encodeURIComponent(value)}`, alt: value, loading: "lazy" });
+    return value.startsWith(`${site}/`) && h("span.muted", {}, `…${value.slice(site.length)}`);
+  };
+  const cells = (row) => row.map((value, at) => cell(value, { active: columns[at].name === active, instead: brief(value, columns[at]) }));
   if (count === 1 && columns.length > 3) {
     // One row reads better downwards.
     return h("table.grid.record", {}, h("tbody", {}, cells(rows[0]).map((value, at) => h("tr", {}, heading(columns[at], at), value))));

@@ -1,4 +1,5 @@
-// One open job: its text and preview ("change" events), and its crawl ("status" events).
+// One open job: its text and preview ("change" events), and its crawl ("status" events, and
+// "state" when it starts or stops).
 
 import { call, jobLink, jobPath } from "./api.js";
 import { ask } from "./overlays.js";
@@ -134,9 +135,11 @@ export class Job extends EventTarget {
 
   #report(status) {
     const isNews = JSON.stringify(status) !== JSON.stringify(this.status);
+    const hasTurned = status.state !== this.status?.state;
     this.status = status;
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.#poll(), this.isActive ? 500 : 4000);
+    if (hasTurned) this.dispatchEvent(new Event("state"));
     if (isNews) this.dispatchEvent(new Event("status"));
   }
 }

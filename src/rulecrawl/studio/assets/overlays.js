@@ -32,15 +32,21 @@ export function ask(title, text, inputs) {
   });
 }
 
-// `content` is given a function that closes the popover.
+// `anchor` finds the button that it belongs to, and `content` is given a function that closes the popover.
 export function popover(anchor, label, content) {
   const panel = h("div.popover", { popover: "auto", role: "dialog", "aria-label": label });
   const close = () => panel.isConnected && panel.hidePopover();
   panel.append(...content(close).filter(Boolean));
-  panel.addEventListener("toggle", (event) => event.newState === "closed" && panel.remove());
+  panel.addEventListener("toggle", (event) => {
+    if (event.newState !== "closed") return;
+    panel.remove();
+    if (document.activeElement === document.body) anchor()?.focus();
+  });
+  // A click in the frame does not reach this document.
+  addEventListener("blur", close, { once: true });
   document.body.append(panel);
   panel.showPopover();
-  const { left, bottom } = anchor.getBoundingClientRect();
+  const { left, bottom } = anchor().getBoundingClientRect();
   panel.style.left = `${Math.max(8, Math.min(left, innerWidth - panel.offsetWidth - 12))}px`;
   panel.style.top = `${Math.max(8, Math.min(bottom + 4, innerHeight - panel.offsetHeight - 12))}px`;
   const first = panel.querySelector("input, button");

@@ -10,14 +10,14 @@ export const hueOf = (position) => HUES[position % HUES.length];
 const STYLE = `
   [data-rc] { cursor: crosshair !important; }
   [data-rc-lit] {
-    outline: 1.5px solid hsl(var(--rc-hue) 70% 52% / .7) !important; outline-offset: -1px !important;
+    outline: 1.5px solid hsl(var(--rc-hue) 70% 52% / .7) !important; outline-offset: 1px !important;
     box-shadow: inset 0 0 0 100vmax hsl(var(--rc-hue) 85% 58% / .11) !important; border-radius: 3px;
   }
   [data-rc-lit="strong"] {
     outline: 2px solid hsl(var(--rc-hue) 75% 50%) !important;
     box-shadow: inset 0 0 0 100vmax hsl(var(--rc-hue) 85% 58% / .26) !important;
   }
-  [data-rc-at] { outline: 2px dashed #6366f1 !important; outline-offset: 1px !important; }`;
+  [data-rc-at] { outline: 2px dashed #6366f1 !important; outline-offset: 2px !important; }`;
 
 const indexOf = (element) => Number(element.dataset.rc);
 const hasText = (element) => [...element.childNodes].some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
@@ -62,7 +62,7 @@ export class Picker {
   light(groups) {
     this.#groups = groups;
     for (const element of this.#lit.splice(0)) delete element.dataset.rcLit;
-    for (const { indexes, hue, strong } of groups.toSorted((a, b) => a.strong - b.strong)) {
+    for (const { indexes, hue, strong } of groups.toReversed().sort((a, b) => a.strong - b.strong)) {
       for (const element of indexes.map((index) => this.#elements.get(index)).filter(Boolean)) {
         element.dataset.rcLit = strong ? "strong" : "";
         element.style?.setProperty("--rc-hue", hue);

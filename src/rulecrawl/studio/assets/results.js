@@ -85,7 +85,7 @@ function pager({ rows, total, size }, { offset }, load) {
   const pages = Math.max(Math.ceil(total / size), 1);
   const onchange = (event) => load({ offset: (Math.min(Math.max(Math.floor(event.target.value) || 1, 1), pages) - 1) * size });
   return [
-    h("span.muted.grow", { role: "status" }, rows.length ? t(isCounted ? "results.range" : "results.best", range) : ""),
+    h("span.muted.grow", { role: "status" }, rows.length ? (isCounted ? t("results.range", range) : t("results.best", range)) : ""),
     iconButton("back", t("results.previous"), () => load({ offset: offset - size }), { disabled: !offset }),
     isCounted && [
       h("input.page", { type: "number", min: 1, max: pages, value: offset / size + 1, onchange, "aria-label": t("results.page"), "data-key": "page" }),

@@ -58,13 +58,14 @@ function fillRates(fields) {
 }
 
 function causes(job) {
-  const { failures = [], skips = [], problems = [], shortfalls = [], collapses = [] } = job.status.report ?? {};
+  const { failures = [], skips = [], problems = [], shortfalls = [], collapses = [], conflicts = [] } = job.status.report ?? {};
   const line = (tone, count, title, example) => h("div.cause", {}, h("span.pill", { class: tone }, number(count)), h("div", {}, title, h("small", {}, example)));
   const cause = (tone) => ({ reason, count, url, detail }) => line(tone, count, t(`reason.${reason}`), `${url} ${detail}`);
   const lines = [
     ...failures.map(cause("bad")),
     ...problems.map((found) => line("warn", found.count, t(`problem.${found.problem}`, found), found.url)),
     ...collapses.map(({ now }) => line("warn", now.rows - now.filled, t("run.collapse", { rule: now.field }), now.url)),
+    ...conflicts.map(({ records, field, url }) => line("warn", records, t("run.conflict", { rule: field }), url)),
     shortfalls.length > 0 && line("warn", shortfalls.length, t("run.shortfall"), shortfalls[0].url),
     ...skips.map(cause("")),
   ].filter(Boolean);
@@ -77,6 +78,8 @@ function causes(job) {
 export function runScreen(job, signal) {
   const column = h("div.column.wide");
   const draw = () => {
+    // A button that is replaced between press and release gets no click.
+    if (column.matches(":active")) return setTimeout(draw, 100);
     const { state, report, points = [], error } = job.status ?? {};
     const problem = error && h("p.notice.bad", { role: "alert" }, icon("alert"), error);
     if (!state) return;

@@ -1,8 +1,7 @@
 // The job file as text. It is saved as soon as it is free of mistakes.
 
 import { previewTable } from "./columns.js";
-import { debounced, fill, h, icon } from "./dom.js";
-import { jobLink } from "./api.js";
+import { button, debounced, emptyState, fill, h, icon } from "./dom.js";
 import { explained, t } from "./words.js";
 
 const TOKEN = /((?<=^|\s)#.*|"(?:[^"\\]|\\.)*"|(?<!\w)'[^']*'|[\p{L}\w$-]+(?=:(?:\s|$)))/u;
@@ -32,10 +31,11 @@ export function yamlScreen(job, signal) {
     const isSaving = isDirty || job.pending > 0;
     const [kind, label] = isSaving ? ["", t("yaml.saving")] : draft ? ["bad", t("yaml.unsaved")] : ["good", t("yaml.saved")];
     fill(verdict, h("span.pill", { class: kind }, label));
-    const message = draft?.problem ?? (state.error && explained(state.error));
+    const isUnloaded = state.error?.code === "not_loaded";
+    const message = draft?.problem ?? (state.error && !isUnloaded && explained(state.error));
     fill(problem, message && h("p.notice.bad", {}, icon("alert"), message));
-    const onrefine = () => (location.hash = jobLink(job.name, "build"));
-    fill(table, state.preview && previewTable(job, { onselect() {}, onrefine }));
+    const load = button(t("yaml.load"), () => job.show({}), { kind: "primary" });
+    fill(table, isUnloaded ? emptyState("globe", t("build.trouble"), explained(state.error), load) : state.preview && previewTable(job));
   };
 
   const save = async () => {
@@ -44,7 +44,7 @@ export function yamlScreen(job, signal) {
     const text = input.value;
     job.draft = { text };
     try {
-      await job.change({ text });
+      await job.change({ text, offline: true });
     } catch (error) {
       job.draft = { text, problem: error.message };
     }
@@ -70,7 +70,7 @@ export function yamlScreen(job, signal) {
   signal.addEventListener("abort", save);
   addEventListener("beforeunload", (event) => (isDirty || job.draft) && event.preventDefault(), { signal });
   // The file may have been changed in another editor.
-  addEventListener("focus", () => isDirty || job.show({}), { signal });
+  addEventListener("focus", () => isDirty || job.show({ offline: true }), { signal });
   draw();
 
   return h("div.build", {},
