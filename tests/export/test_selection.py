@@ -79,6 +79,7 @@ def test_markdown_files_have_safe_names_and_follow_the_records(shop, tmp_path):
         ("jdbc:postgresql://me:secret@127.0.0.1/a", {}, "kind of server"),
         ("postgresql:/me:secret@127.0.0.1/a", {}, "cannot be read"),
         ("postgresql://127.0.0.1?password=secret@b", {}, "%40"),
+        ("opensearch://me:secret@127.0.0.1:port", {}, "not the URL of a search server"),
         (f"{__file__}/out.csv", {}, "not a folder"),
     ],
 )

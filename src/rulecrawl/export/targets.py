@@ -116,6 +116,10 @@ class Target:
             )
         elif self._history or self._meta:
             raise UsageError("a search server takes neither --history nor --meta")
+        else:
+            from rulecrawl.search import servers
+
+            servers.check(self._name)
 
     def check(self, columns: Mapping[str, Collection[str]]) -> list[str]:
         """Gives the tables to write, of a crawl that has these columns in each."""
@@ -212,7 +216,8 @@ class Target:
         return sqlite.transaction(self._path)
 
     def _write_search_server(self, store: Store, tables: list[str]) -> None:
-        export = import_module("rulecrawl.search.servers").export
+        from rulecrawl.search.servers import export
+
         counts, self.rejected = export(self._name, store, tables, self.search, self._everything)
         self.written = [Written(table, self.place, count) for table, count in counts.items()]
 
