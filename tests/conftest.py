@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import nginx
+from tests.support.fleet import REDIS, Fleet
 from tests.support.project import Project
 from tests.support.site import Site
 
@@ -60,3 +61,15 @@ def quick_retries(monkeypatch):
     for module in ("frontier.ledger", "frontier.courtesy", "engine.login"):
         monkeypatch.setattr(f"rulecrawl.{module}.backoff", lambda *_: 0.01)
     monkeypatch.setattr("rulecrawl.frontier.pace.FIRST_PENALTY", 0.001)
+
+
+@pytest.fixture(scope="session")
+def has_redis():
+    if not os.path.exists(REDIS):
+        pytest.skip("there is no redis-server: run scripts/fetch-redis")
+
+
+@pytest.fixture
+def fleet(has_redis, tmp_path_factory):
+    with Fleet(tmp_path_factory.mktemp("fleet")) as started:
+        yield started

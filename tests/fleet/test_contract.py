@@ -75,5 +75,7 @@ def staffing(request, has_redis, tmp_path_factory):
 
 
 @pytest.fixture
-def project(tmp_path, staffing):
+def project(tmp_path, staffing, monkeypatch):
+    # Only the owner logs in, so the workers go without it.
+    monkeypatch.setenv("PASSWORD", import_module("tests.engine.test_login").PASSWORD)
     return Project(tmp_path, **staffing)

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from tests.engine.test_hostile_site import crawl_hostile_site
 from tests.support.project import Project, wait_until
 from tests.support.site import Reply, page
 
@@ -131,6 +132,11 @@ def test_stopped_parsers_and_a_stopped_run_do_not_fill_redis(tmp_path, fleet, se
     run.send_signal(signal.SIGCONT)
     run.communicate(timeout=60)
     assert (run.returncode, len(project.lines()), len(site.paths)) == (0, 300, 300)
+
+
+def test_a_hostile_site(tmp_path, fleet):
+    fleet.worker("--role", "fetch"), fleet.worker("--role", "parse"), fleet.worker()
+    crawl_hostile_site(Project(tmp_path, redis=fleet.url), seed=9, kills=3)
 
 
 POISON = """

@@ -105,6 +105,18 @@ def test_a_worker_takes_no_work_that_it_lacks_a_secret_or_a_hook_for(project, fl
     assert not any("s3cret-value" in command for command in commands)
 
 
+def test_a_secret_in_a_follow_rule_is_needed_too(project, fleet, serve, monkeypatch):
+    follow = {"css": "a", "headers": {"X-Key": "${KEY}"}}
+    project.write(serve({}).url, {"page": {"follow": follow}})
+    worker = fleet.worker()
+    monkeypatch.setenv("KEY", "s3cret-value")
+    with project.start("run", "job.yaml") as run:
+        try:
+            wait_until(lambda: "--env KEY" in worker.said())
+        finally:
+            run.kill()
+
+
 def test_a_workers_hooks_stay_out_of_a_job_that_has_none(project, fleet, serve):
     site = serve({"/": page("home")})
     (hooks := project.folder / "hooks.py").write_text(HOOKS)

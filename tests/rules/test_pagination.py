@@ -347,3 +347,10 @@ def test_paging_that_could_not_advance_is_refused(serve, crawl, start, paginate,
     with pytest.raises(JobError, match=message):
         crawl({"url": f"{site.url}/?limit=-1", **start}, api(paginate))
     assert not site.log
+
+
+def test_no_content_is_an_empty_page(serve, crawl):
+    site = serve({"/": {"items": [1]}, "/?p=2": 204})
+    result = crawl(site.url, api({"number": "p"}))
+    assert (numbers(result), result.report.exit_status) == ([1], 0)
+    assert [chain.ending for chain in result.report.chains] == ["empty"]

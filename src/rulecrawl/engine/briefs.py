@@ -44,8 +44,8 @@ def write_brief(job: Job, hooks: Hooks, name: str) -> Brief:
     )
 
 
-def read_brief(brief: Brief, role: Role, environment: Mapping[str, str], scratch: Path) -> Job:
-    """Raises UsageError, saying what this worker lacks."""
+def read_brief(brief: Brief, environment: Mapping[str, str], scratch: Path) -> Job:
+    """Raises UsageError for one that this worker cannot follow."""
     if brief.version != __version__:
         raise UsageError(f"it is run by rulecrawl {brief.version}, and this is {__version__}")
     spec = validate(brief.job, JobSpec)
@@ -57,15 +57,17 @@ def read_brief(brief: Brief, role: Role, environment: Mapping[str, str], scratch
         spec = replace(spec, fetch=replace(spec.fetch, verify=str(scratch / "ca.pem")))
     # A job reads the environment only if it has a path.
     path = scratch / "job" if brief.reads_environment else None
-    job = Job(msgspec.to_builtins(spec), path, brief.overrides, environment)
+    return Job(msgspec.to_builtins(spec), path, brief.overrides, environment)
+
+
+def check_secrets(job: Job, role: Role) -> None:
+    """Call this once the rules are compiled, for they name secrets too. Raises UsageError."""
+    secrets = job.secrets
     # A parse node sends nothing, but must know a secret that links repeat, to keep it out of rows.
-    missing = [
-        name for name in job.secrets.missing() if role != "parse" or name in job.secrets.in_urls
-    ]
-    if missing:
+    needed = secrets.in_missions & secrets.in_urls if role == "parse" else secrets.in_missions
+    if missing := [name for name in secrets.missing() if name in needed]:
         options = " ".join(f"--env {name}" for name in missing)
         raise UsageError(f"it needs {', '.join(missing)}. Set that, and start this with {options}")
-    return job
 
 
 def hooks_for(brief: Brief, role: Role, offered: Hooks) -> Hooks:

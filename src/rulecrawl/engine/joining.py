@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from rulecrawl.engine.briefs import handled_pages, hooks_for, read_brief
+from rulecrawl.engine.briefs import check_secrets, handled_pages, hooks_for, read_brief
 from rulecrawl.engine.hooks import Hooks
 from rulecrawl.engine.node import WorkerNode
 from rulecrawl.fleet.crew import Post
@@ -72,10 +72,11 @@ class Joiner:
             self._say(f"Taking no work from {name}: {error!r}")
 
     async def _work(self, epoch: str, brief: Brief, scratch: Path) -> None:
-        job = read_brief(brief, self._role, self._environment, scratch)
+        job = read_brief(brief, self._environment, scratch)
         offered = self._load_hooks(job)
         hooks = hooks_for(brief, self._role, offered)
         rules = Rules(job, handled_pages(brief))
+        check_secrets(job, self._role)
 
         def make_hand(name: str, post: Post) -> WorkerNode:
             offered.forward = post

@@ -10,8 +10,17 @@ from rulecrawl.fetch import answers, archive
 from rulecrawl.job.job import Job
 from rulecrawl.model.errors import DocumentError, Halt, WrongFormat, unknown
 from rulecrawl.model.mission import Mission
-from rulecrawl.model.outcome import AnyOutcome, Expired, Failed, Lease, Redirected, Skipped
-from rulecrawl.model.reasons import Fail, Reason, Retry, Skip, Verdict
+from rulecrawl.model.outcome import (
+    AnyOutcome,
+    Done,
+    Expired,
+    Failed,
+    Lease,
+    PageTurn,
+    Redirected,
+    Skipped,
+)
+from rulecrawl.model.reasons import End, Fail, Reason, Retry, Skip, Verdict
 from rulecrawl.model.response import Response
 from rulecrawl.rules import forms
 from rulecrawl.rules.pages import PageType
@@ -63,6 +72,8 @@ class Parser:
             return redirected
         if not 200 <= status < 300:
             raise answers.verdict_on(status)
+        if status == 204 and mission.position:
+            return Done(turn=PageTurn(0, end=End.EMPTY))
         if mission.kind == "sitemap":
             return self._reader.read_sitemap(page)
         if not response.body and is_media(response.content_type):

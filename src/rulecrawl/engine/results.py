@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ from rulecrawl.store.store import Store
 
 if TYPE_CHECKING:
     from rulecrawl.search.index import Hit, Index, Suggestion
+    from rulecrawl.search.servers import ServerIndex
 
 PathLike = str | os.PathLike[str]
 
@@ -23,6 +23,7 @@ class Results:
     def __init__(self, job: Job, folder: PathLike | None) -> None:
         self.job = job
         self._folder = None if folder is None else Path(folder)
+        self._indexes: dict[str | None, Index | ServerIndex] = {}
 
     @property
     def dir(self) -> Path:
@@ -62,20 +63,32 @@ class Results:
         return self._frame("to_polars", table, flags)
 
     def search(
-        self, query: str, *, table: str | None = None, limit: int = 10, offset: int = 0
+        self,
+        query: str,
+        *,
+        table: str | None = None,
+        limit: int = 10,
+        offset: int = 0,
+        on: str | None = None,
     ) -> list["Hit"]:
-        return self._index.search(query, table=table, limit=limit, offset=offset)
+        """`on` is the URL of a search server that the crawl was exported to."""
+        return self._index(on).search(query, table=table, limit=limit, offset=offset)
 
     def suggest(
-        self, prefix: str, *, table: str | None = None, limit: int = 10
+        self, prefix: str, *, table: str | None = None, limit: int = 10, on: str | None = None
     ) -> list["Suggestion"]:
-        return self._index.suggest(prefix, table=table, limit=limit)
+        return self._index(on).suggest(prefix, table=table, limit=limit)
 
-    @cached_property
-    def _index(self) -> "Index":
-        from rulecrawl.search.index import Index
+    def _index(self, server: str | None) -> "Index | ServerIndex":
+        if server not in self._indexes:
+            from rulecrawl.search import index, servers
 
-        return Index(self.dir, self.job.spec.search)
+            self._indexes[server] = (
+                servers.ServerIndex(server, self.dir)
+                if server
+                else index.Index(self.dir, self.job.spec.search)
+            )
+        return self._indexes[server]
 
     def _frame(self, kind: str, table: str | None, flags: dict[str, Any]) -> Any:
         from rulecrawl.export import frames

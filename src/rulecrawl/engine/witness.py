@@ -25,7 +25,7 @@ def mark_of(lease: Lease) -> int:
 
 @contextmanager
 def witness_in(folder: Path) -> Iterator[Witness]:
-    path, size = folder / "parsing", SLOTS * 4
+    path, size = folder / "crawl.parsing", SLOTS * 4
     try:
         before = path.read_bytes()[:size] if path.exists() else b""
         path.write_bytes(bytes(size))

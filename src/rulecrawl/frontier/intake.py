@@ -19,6 +19,9 @@ class Intake:
         self._scope = job.scope
         self._max_depth = job.spec.max_depth
         self._depth_first = job.spec.order == "dfs"
+        # A chain is fetched one page after another, so a wait behind links would leave it running
+        # alone at the end. But a budget must not all be spent on lists.
+        self._hurries_chains = not self._depth_first and job.spec.max_pages is None
         self._missions = store.missions
         self._store = store
         self._meta = store.meta
@@ -64,7 +67,8 @@ class Intake:
         meta, limit = self._meta, self._limit(depth)
         hosts = set()
         new = 0
-        for rank, mission in enumerate(missions, self._first_rank(len(missions), trusted)):
+        as_start = trusted or (self._hurries_chains and any(m.position for m in missions[:1]))
+        for rank, mission in enumerate(missions, self._first_rank(len(missions), as_start)):
             tag, host, page = mission.tag or "", urls.host(mission.url), mission.page or ""
             refusal = None
             if mission.kind != "file":
@@ -82,7 +86,7 @@ class Intake:
             if refusal or not (self._depth_first or mission.position):
                 self.known[tag] = depth
         for host in [*hosts, ARCHIVE] if hosts and meta.fresh_since else hosts:
-            is_last = self._depth_first == trusted
+            is_last = self._depth_first == as_start
             (self._hosts.extended if is_last else self._hosts.reordered)(host)
         return new
 

@@ -61,9 +61,13 @@ class Secrets:
         self._values: dict[str, str] = {}
         self._masks: dict[str, str] = {}
         self.in_urls: set[str] = set()
+        # The others are only for logging in.
+        self.in_missions: set[str] = set()
 
     def declare(self, name: str, place: str) -> None:
         self._places.setdefault(name, place)
+        if not place.startswith("login"):
+            self.in_missions.add(name)
         if name in self.environment:
             self._values[name] = self.environment[name]
             self.hide(self._values[name], f"${{{name}}}")

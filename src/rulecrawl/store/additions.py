@@ -9,7 +9,7 @@ import msgspec
 from rulecrawl.model.errors import StoreError
 from rulecrawl.model.mission import Mission
 
-FOLDER = "added"
+FOLDER = "crawl.added"
 
 
 class Addition(msgspec.Struct):

@@ -1,6 +1,7 @@
 """Opens a crawl folder's database, for its one owner or for a reader."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from rulecrawl.model.errors import StoreError
 SCHEMA_VERSION = 1
 DATABASE = "crawl.sqlite"
 LOCK = "crawl.lock"
+SEARCH_INDEX = "crawl.search"
 
 
 @contextmanager
@@ -50,6 +52,7 @@ def discard(folder: Path) -> None:
     # The log goes first: left without its database, it could be replayed into a new one.
     for suffix in ("-wal", "-shm", ""):
         (folder / f"{DATABASE}{suffix}").unlink(missing_ok=True)
+    shutil.rmtree(folder / SEARCH_INDEX, ignore_errors=True)
 
 
 def open_for_writing(folder: Path) -> sqlite3.Connection:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # A record that has never had a row stands after all those that have.
 WRITTEN_IDS = 1 << 62
+POSITION_BITS = 28
 
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
@@ -27,6 +28,15 @@ INSERT INTO records
     (id, tbl, key, data, mission, pass, shape, change, first_seen, last_seen, changed_at)
 SELECT id, tbl, key, data, mission, pass, ?3, ?4, ?5, ?5, ?5 FROM rows WHERE id >= ?1 AND id < ?2
 ON CONFLICT (tbl, key) DO NOTHING
+"""
+# A record whose only row has come again just as it was need only move to that row's place.
+_CONFIRM = f"""
+UPDATE records SET id = rows.id, last_seen = coalesce(?4, last_seen)
+FROM rows WHERE rows.id >= ?1 AND rows.id < ?2
+AND (records.tbl, records.key) = (rows.tbl, rows.key)
+AND records.mission = rows.mission AND records.data = rows.data AND shape = ?3
+AND records.id < ?1 >> {POSITION_BITS} << {POSITION_BITS}
+AND +live AND sources IS NULL AND written IS NULL
 """
 _PARTS = """SELECT phase, page, tag, rows.id, mission, data
             FROM rows JOIN missions ON missions.id = mission WHERE NOT replaced AND"""
@@ -75,7 +85,8 @@ class Merger:
     ) -> list[Touched]:
         """Merge rows that have just been stored. `seen` is None if they came from the archive."""
         table, end = batch.table, first_id + len(keys)
-        facts = shape_of(batch.columns), self._next_change(), seen or time.time()
+        shape = shape_of(batch.columns)
+        facts = shape, self._next_change(), seen or time.time()
         created = self._db.execute(_CREATE, (first_id, end, *facts)).rowcount
         for key, row in zip(keys, batch.rows, strict=True):
             if HAS_FILE in row:
@@ -84,8 +95,12 @@ class Merger:
         if created == len(keys):
             return [Touched(table, key, None) for key in keys] if is_watched else []
 
-        query = "SELECT id FROM records WHERE id >= ? AND id < ?"
-        new = {found for (found,) in self._db.execute(query, (first_id, end))}
+        new: set[int] = set()
+        if created:
+            query = "SELECT id FROM records WHERE id >= ? AND id < ?"
+            new.update(found for (found,) in self._db.execute(query, (first_id, end)))
+        elif len(set(keys)) == len(keys) and self._confirm(first_id, end, shape, seen):
+            return []
         by_key: dict[str, list[int]] = {}
         for row_id, key in enumerate(keys, first_id):
             by_key.setdefault(key, []).append(row_id)
@@ -96,6 +111,10 @@ class Merger:
             if is_watched and (is_new or change):
                 touched.append(change if change and not is_new else Touched(table, key, None))
         return touched
+
+    def _confirm(self, first_id: int, end: int, shape: int, seen: float | None) -> bool:
+        """Says whether that settled all these rows."""
+        return self._db.execute(_CONFIRM, (first_id, end, shape, seen)).rowcount == end - first_id
 
     def refresh(self, records: Iterable[tuple[str, str]]) -> list[Touched]:
         """Some rows of these records have gone."""

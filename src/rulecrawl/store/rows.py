@@ -11,13 +11,11 @@ import msgspec
 
 from rulecrawl.model.outcome import Batch
 from rulecrawl.store.copies import Files
-from rulecrawl.store.merging import WRITTEN_IDS, Merger, Touched
+from rulecrawl.store.merging import POSITION_BITS, WRITTEN_IDS, Merger, Touched
 from rulecrawl.store.records import HAS_FILE, Values
 
 if TYPE_CHECKING:
     from rulecrawl.store.store import Meta
-
-POSITION_BITS = 28
 
 _OF_TYPE = "mission IN (SELECT id FROM missions WHERE page = ?)"
 
