@@ -24,3 +24,10 @@ def test_commands(capsys):
     for line in BLOCKS["sh"].splitlines():
         assert main(shlex.split(line)[1:]) == 0
         assert capsys.readouterr().err.startswith("Wrote 1 record to")
+
+
+def test_python(capsys):
+    names = {}
+    exec(BLOCKS["python"], names)
+    assert list(names["frame"]["title"]) == ["茶经"]
+    assert "records=1" in capsys.readouterr().out
