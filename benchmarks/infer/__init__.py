@@ -1,0 +1,1 @@
+"""How well rules are inferred, on pages whose right rows are known."""
