@@ -86,14 +86,16 @@ DESIGNS = [
     ),
     Design(
         "styled components", "hashed", "title city? price", '<div class="sc-~1">@</div>',
-        '<div class="sc-~2"><img src="{image}"><div class="sc-~3"><h3 class="sc-~4"><a href="{link}">'
+        '<div class="sc-~2"><img src="{image}"><div class="sc-~3"><h3 class="sc-~4"><a '
+        'href="{link}">'
         '{title}</a></h3>[[<span class="sc-~5">{city}</span>]]<span class="sc-~6">${price}</span>'
         "</div></div>",
     ),
     Design(
         "utility classes", "hashed", "title summary person day",
         '<ul class="divide-y divide-gray-200">@</ul>',
-        '<li class="py-4 flex md:gap-4"><div class="flex-1 min-w-0"><a href="{link}" class="text-lg '
+        '<li class="py-4 flex md:gap-4"><div class="flex-1 min-w-0"><a href="{link}" '
+        'class="text-lg '
         'font-semibold hover:underline">{title}</a><p class="mt-1 text-sm text-gray-600">{summary}'
         '</p><div class="mt-2 flex gap-2 text-xs"><span class="font-medium">{person}</span>'
         '<span>·</span><span class="text-gray-400">{day}</span></div></div></li>',
@@ -154,15 +156,19 @@ DESIGNS = [
     Design(
         "forum", "divs", "title person count votes",
         '<table id="threadlist" summary="forum_2">@</table>',
-        '<tbody id="normalthread_{id}"><tr><td class="icn"><img src="/f.gif"></td><th class="common">'
-        '<em><a href="/type/{count}">{topic}</a></em> <a href="{link}" class="s xst">{title}</a></th>'
+        '<tbody id="normalthread_{id}"><tr><td class="icn"><img src="/f.gif"></td><th '
+        'class="common">'
+        '<em><a href="/type/{count}">{topic}</a></em> <a href="{link}" class="s '
+        'xst">{title}</a></th>'
         '<td class="by"><cite><a href="/u/{id}">{person}</a></cite><em>{date}</em></td>'
-        '<td class="num"><a href="{link}" class="xi2">{count}</a><em>{votes}</em></td></tr></tbody>',
+        '<td class="num"><a href="{link}" class="xi2">{count}</a><em>{votes}</em></td>'
+        '</tr></tbody>',
         chinese=True,
     ),
     Design(
         "table of divs", "hashed", "code company city price",
-        '<div role="table"><div class="tr head"><div class="td">Code</div><div class="td">Firm</div>'
+        '<div role="table"><div class="tr head"><div class="td">Code</div><div '
+        'class="td">Firm</div>'
         '<div class="td">City</div><div class="td">Value</div></div>@</div>',
         '<div class="tr"><div class="td">{code}</div><div class="td">{company}</div>'
         '<div class="td">{city}</div><div class="td">{price}</div></div>',
@@ -179,7 +185,8 @@ DESIGNS = [
     ),
     Design(
         "a table for each row", "tables", "title date company", "@",
-        '<table width="100%" border="0" cellpadding="2"><tr><td width="70%"><a href="{link}">{title}'
+        '<table width="100%" border="0" cellpadding="2"><tr><td width="70%"><a '
+        'href="{link}">{title}'
         '</a></td><td>[{date}]</td></tr><tr><td colspan="2">采购单位：{company}</td></tr></table>',
         chinese=True,
     ),

@@ -29,7 +29,7 @@ def scores(case: Case) -> tuple[float, float]:
         if not scraper.stack_list:
             loose.append(name)
             pattern = re.compile(
-                r"(?s).{0,60}%s.{0,60}" % r"\s+".join(map(re.escape, example.split()))
+                r"(?s).{{0,60}}{}.{{0,60}}".format(r"\s+".join(map(re.escape, example.split())))
             )
             scraper.build(case.first.url, html=case.first.text, wanted_list=[pattern])
         columns[name] = _best_column(scraper, case, name, within=name in loose)

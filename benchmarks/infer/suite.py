@@ -37,8 +37,12 @@ def run(options: Namespace) -> None:
         ours = {case.name: result_of(case) for case in chosen}
         theirs = _autoscraper([case for case in chosen if "html" in case.first.content_type])
         lines = [
-            [name, f"{one.in_rows:.1%}", f"{theirs[name][0]:.1%}" if name in theirs else "no JSON"]
-            + ["yes" if one.found else "no"]
+            [
+                name,
+                f"{one.in_rows:.1%}",
+                f"{theirs[name][0]:.1%}" if name in theirs else "no JSON",
+                "yes" if one.found else "no",
+            ]
             for name, one in ours.items()
         ]
         print_table(f"Cells right: {part}", ["case", "rulecrawl", "autoscraper", "found"], lines)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rulecrawl.document.markup import Element
 from rulecrawl.infer import words
 from rulecrawl.infer.rows import Rows
-from rulecrawl.infer.spots import IsLabel, label_of, text_of
+from rulecrawl.infer.spots import IsLabel, label_of, labels_in, text_of
 from rulecrawl.infer.values import shape_of
 from rulecrawl.infer.words import lasting_classes, lineage
 
@@ -34,8 +34,10 @@ def link_start(element: Element) -> str:
 
 
 def leading_label(text: str, is_label: IsLabel) -> str:
+    """The label that a text starts with, if it has no other: the first may be missing elsewhere."""
     found = _LEADING_LABEL.match(text)
-    return found[1] if found and is_label(found[1]) else ""
+    is_alone = found and is_label(found[1]) and len(labels_in(text[:600], is_label)) < 2
+    return found[1] if found and is_alone else ""
 
 
 class Aligner:

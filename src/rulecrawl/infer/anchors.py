@@ -139,6 +139,8 @@ def _by_position(elements: list[Element]) -> str:
 
 
 def position_of(element: Element, *, from_end: bool = False) -> str:
+    if tag_test(element) == "*":
+        return f":nth-child({1 + sum(isinstance(s, Element) for s in element.previous_siblings)})"
     siblings = element.next_siblings if from_end else element.previous_siblings
     index = 1 + sum(isinstance(one, Element) and one.tag == element.tag for one in siblings)
     if index == 1:

@@ -87,8 +87,9 @@ def pick(
 ) -> Pick:
     """The field that clicks mean: it gives all of `include`, and in HTML none of `exclude`.
 
-    `each` is the page type's own, which is kept. Without it one is inferred, unless the page is a
-    `single` row; rows in `exclude` are then left out of it. `taken` has the names in use.
+    `each` is the page type's own. Without it one is inferred, unless the page is a `single` row.
+    It is narrowed only if nothing but its row tells an excluded value from the rest. `taken` has
+    the names in use.
     """
     if not include:
         raise NothingFound("Choose a value first.")

@@ -1,5 +1,6 @@
 """From a value in one row to the rule that reads its like in every row."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
@@ -28,6 +29,7 @@ class Column(NamedTuple):
     locator: Data
     rule: Data
     label: str
+    cost: float = 0
 
 
 class Columns:
@@ -46,19 +48,41 @@ class Columns:
         return [" ".join(text_of(part)[:3000] for part in row) for row in parts]
 
     def is_label(self, text: str) -> bool:
-        """Labels recur. One that has no colon must be in nearly every row to count."""
+        """Labels recur. One that nothing marks as a label must be in most rows to count."""
         if text not in self._labels:
             name = bare(text)
             marked = sum(f"{name}:" in row or f"{name}：" in row for row in self._texts)
             plain = sum(name in row for row in self._texts)
             enough = max(2, len(self._texts) / 5)
-            self._labels[text] = marked >= enough or plain >= max(2, 0.6 * len(self._texts))
+            needed = 2 if name != text else max(2, 0.6 * len(self._texts))
+            self._labels[text] = marked >= enough or plain >= needed
         return self._labels[text]
 
     def column(
         self, spot: Spot, include: Sequence[Element] = (), exclude: Collection[Element] = ()
     ) -> Column | None:
         """`include` must match too, and `exclude` must not. None if no rule can do that."""
+        best = self._column(spot, include, exclude)
+        if best is None or spot.read or include or exclude:
+            return best
+        # The same text is often in several wrappers, and one of them has the better name.
+        text, inner = text_of(spot.element), spot.element
+        for outer in islice(words.lineage(inner), 1, 4):
+            if inner.tag == "a" or outer in self.rows.members or text_of(outer) != text:
+                break
+            inner, other = outer, self._column(Spot(outer, {}), (), ())
+            # A link's text is a whole, however it is styled inside.
+            allowance = 1.5 * (
+                outer.tag == "a" and spot.element.tag not in ("div", *words.HEADINGS)
+            )
+            if other and other.cost <= best.cost + allowance and "many" not in best.rule:
+                pairs = zip(self.values(best), self.values(other), strict=True)
+                best = other if all(ours in ("", theirs) for ours, theirs in pairs) else best
+        return best
+
+    def _column(
+        self, spot: Spot, include: Sequence[Element], exclude: Collection[Element]
+    ) -> Column | None:
         element, rows = spot.element, self.rows
         home = rows.head_of(element)
         if home is None or not set(rows.parts(home)) & set(words.lineage(element)):
@@ -75,19 +99,24 @@ class Columns:
         many = any(fixed.get(rows.head_of(one) or one, one) != one for one in include)
         many = many or (not exclude and self._is_one_of_many(spot, expected))
         candidates = [*locators.in_row(element, rows.parts(home), self.is_label)]
-        locator = self._best(candidates, expected, fixed, set(exclude), many=many)
+        cost, locator = self._best(candidates, expected, fixed, set(exclude), many=many)
         if locator is None:
             return self._either(spot, include, exclude) if include else None
         read = spot.read or self._fuller_title([one for one in expected.values() if one])
         rule = locators.chained(locator, read) | ({"many": True} if many else {})
         label = spots.label_of(element, self.is_label) if element != home else None
-        return Column(spot, locator, rule, spot.label or (bare(label.text) if label else ""))
+        return Column(spot, locator, rule, spot.label or (bare(label.text) if label else ""), cost)
 
     def values(self, column: Column) -> list[Any]:
         """The column's texts in the sampled rows."""
         selector = {key: value for key, value in column.rule.items() if key != "many"}
-        firsts = [found[0] if found else "" for found in self.sample.select(selector, self._heads)]
-        return [text_of(one) if isinstance(one, Element) else one.strip() for one in firsts]
+        limit = None if "many" in column.rule else 1
+        return [
+            " ".join(
+                text_of(one) if isinstance(one, Element) else one.strip() for one in found[:limit]
+            )
+            for found in self.sample.select(selector, self._heads)
+        ]
 
     def matches(self, column: Column) -> list[Element]:
         groups = self.sample.select(column.locator, self.rows.heads)
@@ -98,24 +127,43 @@ class Columns:
         columns: list[Column] = []
         seen_values: list[list[Any]] = []
         covered: set[tuple[Element, str]] = set()
-        unseen = (spot for spot in self._spots() if spot.identity not in covered)
-        for spot in islice(unseen, 3 * MAX_COLUMNS):
+        whole: set[Element] = set()
+
+        def is_new(spot: Spot) -> bool:
+            is_text = not (spot.is_link or spot.is_image)
+            is_read = is_text and not whole.isdisjoint(islice(words.lineage(spot.element), 6))
+            return spot.identity not in covered and not is_read
+
+        for spot in islice(filter(is_new, self._spots()), 3 * MAX_COLUMNS):
             column = self.column(spot)
             if column is None:
                 continue
-            for group in self.sample.select(column.locator, self._heads):
-                for one in group if "many" in column.rule else group[:1]:
-                    covered.add(spot._replace(element=one).identity)
+            groups = self.sample.select(column.locator, self._heads)
+            found = [
+                one for group in groups for one in group[: None if "many" in column.rule else 1]
+            ]
+            covered.update(spot._replace(element=one).identity for one in found)
+            whole.update(() if spot.read else found)
             values = self.values(column)
             if self._is_worth_keeping(column, values, seen_values):
                 columns.append(column)
                 seen_values.append(values)
-        return columns[:MAX_COLUMNS]
+        # A text that some rows have in pieces is one column, and not also its pieces.
+        kept = [
+            column
+            for column in columns
+            if column.label
+            or "attr" in column.rule
+            or whole.isdisjoint(islice(words.lineage(column.spot.element), not column.spot.read, 6))
+        ]
+        return kept[:MAX_COLUMNS]
 
     def _spots(self) -> Iterator[Spot]:
         by_row = []
         for head in self._heads:
             found = [s for part in self.rows.parts(head) for s in self._spots_in(part)]
+            # A picture's link is most often the title's too, and the title makes the better rule.
+            found.sort(key=lambda spot: spot.is_link and not spot.element.text.strip())
             after = head.next_sibling
             if (
                 after is not None
@@ -133,13 +181,15 @@ class Columns:
         return islice(spots.spots_in(part, self.is_label), MAX_COLUMNS * 2)
 
     def _is_worth_keeping(self, column: Column, values: list[Any], seen: list[list[Any]]) -> bool:
-        filled = [value for value in values if value]
+        filled = [re.sub(r"\W", "", value) for value in values if re.search(r"\w", value)]
         element = column.spot.element
         is_named = bool(column.label) or any(c < 2 for c, _ in words.tests_for(element))
-        if len(filled) < (1 if is_named else max(2, len(values) / 4)):
+        # A rare badge is worth a column. The rare markup of long texts is not.
+        is_brief = len(seen) < 10 and max(map(len, self._texts)) < 600
+        if len(filled) < (1 if is_named and is_brief else max(2, len(values) / 4)):
             return False
         if len(set(filled)) == 1:
-            is_furniture = column.spot.read or element.closest("a") or filled[0][-1] in ":："
+            is_furniture = column.spot.read or element.closest("a") or element.text[-1:] in ":："
             is_caption = element.tag in ("th", "dt", "label") or "label" in words.own_words(element)
             if not column.label and (is_furniture or is_caption or not is_named):
                 return False
@@ -156,7 +206,7 @@ class Columns:
         exclude: set[Element],
         *,
         many: bool,
-    ) -> Data | None:
+    ) -> tuple[float, Data | None]:
         heads, best, lowest = list(expected), None, float("inf")
         candidates.sort(key=lambda pair: pair[0])
         for cost, locator in [*candidates[:_TRIED], *candidates[_TRIED:][-4:]]:
@@ -181,7 +231,7 @@ class Columns:
             cost += _WRONG_EVERYWHERE * wrong / len(heads)
             if cost < lowest:
                 best, lowest = locator, cost
-        return best
+        return lowest, best
 
     def _either(
         self, spot: Spot, include: Sequence[Element], exclude: Collection[Element]
@@ -206,11 +256,18 @@ class Columns:
         near = islice(words.lineage(spot.element), 3)
         if any(_PLURALS & words.own_words(one) or "tag" in words.own_words(one) for one in near):
             return True
+        between = (one.next_sibling for run in runs for one in run[:-1])
+        if any(
+            node and not isinstance(node, Element) and len(node.text.strip()) > 3
+            for node in between
+        ):
+            return False
         texts = [text_of(one) for run in runs for one in run]
         is_uniform = len(set(map(shape_of, texts))) == 1 and max(map(width, texts)) < 40
         has_labels = any(":" in text or "：" in text for text in texts)
         is_item = spot.element.tag in ("a", "li") or bool(words.classes(spot.element))
-        return len(sizes) > 1 and is_uniform and is_item and not has_labels
+        is_usual = sum(len(run) > 1 for run in runs) * 3 >= len(runs)
+        return len(sizes) > 1 and is_usual and is_uniform and is_item and not has_labels
 
     @staticmethod
     def _fuller_title(elements: list[Element]) -> Data:

@@ -1,20 +1,17 @@
 """A "Copy as cURL" command as a mission, with its secrets moved out."""
 
-import base64
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, quote, unquote, unquote_plus
+from typing import NamedTuple
+from urllib.parse import parse_qsl, quote
 
 import msgspec
 
 from rulecrawl.infer.sample import Data
 from rulecrawl.infer.shell import split_command
-from rulecrawl.infer.words import words_in
-from rulecrawl.infer.writing import untemplated
+from rulecrawl.infer.vault import Vault
 from rulecrawl.model import bodies, urls
 from rulecrawl.model.errors import UsageError
-from rulecrawl.model.headers import without_credentials
 from rulecrawl.model.mission import METHODS
 
 _SHORT = {"X": "request", "H": "header", "b": "cookie", "d": "data", "u": "user", "F": "form"}
@@ -35,16 +32,6 @@ _DROPPED = re.compile(
     r"|dnt|sec-.*|if-.*|upgrade-insecure-requests|alt-used|proxy-.*|range|:.*|"
 ).fullmatch
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII).fullmatch
-_SECRET_WORDS = re.compile(
-    r".*(?:token|secret|passw(?:or)?d|apikey|appkey|accesskey|sessionid|sessid|signature|csrf|xsrf)"
-    r"|pass|pwd|passphrase|auth|authorization|session|sid|sig|sign|jwt|credentials?|ticket|ak|otp"
-    r"|密码|口令"
-).fullmatch
-_PAGING_WORDS = frozenset({"page", "next", "continuation", "cursor", "pagination"})
-_LOOKS_SECRET = re.compile(r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(?:sk|ghp|xox.)[-_][\w-]{16,}")
-_PAIR_IN_TEXT = re.compile(
-    r"""(?P<lead>(?<![\w%.-])(?P<name>[\w%.-]{1,64})(?:"\s*:\s*"|=|>|"\r\n\r\n))(?P<value>[^&"<\r\n]+)"""
-)
 
 
 class Request(NamedTuple):
@@ -56,6 +43,8 @@ class Request(NamedTuple):
     fetch: Data
     # What was left out, for the user.
     notes: list[str]
+    # Where in the request each secret was.
+    places: dict[str, str]
 
 
 def is_curl(text: str) -> bool:
@@ -64,8 +53,8 @@ def is_curl(text: str) -> bool:
 
 def start_of(url: str) -> Request:
     """A typed URL as a mission."""
-    vault = _Vault(_absolute(url))
-    return Request({"url": vault.url()}, vault.secrets, {}, [])
+    vault = Vault(_absolute(url))
+    return Request({"url": vault.url()}, vault.secrets, {}, [], vault.places)
 
 
 def parse_curl(text: str) -> Request:
@@ -84,9 +73,9 @@ def parse_curl(text: str) -> Request:
         url = re.sub(r"\\([\[\]{}])", r"\1", url)
     if "get" in options and body is not None:
         url, body = f"{url}{'&' if '?' in url else '?'}{body}", None
-    vault = _Vault(_absolute(url))
+    vault = Vault(_absolute(url))
     headers = _headers(options)
-    mission: Data = {"url": vault.url()}
+    mission: Data = {"url": vault.url(options.get("user", [""])[-1])}
     content = _content(body, options, headers, vault)
     method = options.get("request", ["POST" if content else "GET"])[-1].upper()
     if method not in METHODS or "head" in options:
@@ -99,7 +88,8 @@ def parse_curl(text: str) -> Request:
         "insecure": "--insecure was left out: certificates are checked. See fetch.verify.",
         "proxy": "--proxy was left out. See fetch.proxies.",
     }
-    return Request(mission, vault.secrets, {}, [notes[name] for name in notes if name in options])
+    left_out = [note for name, note in notes.items() if name in options]
+    return Request(mission, vault.secrets, {}, left_out, vault.places)
 
 
 def _options(words: list[str]) -> Iterator[tuple[str, str]]:
@@ -151,8 +141,6 @@ def _headers(options: dict[str, list[str]]) -> dict[str, str]:
     ]
     lines += [("Cookie", value) for value in options.get("cookie", ()) if "=" in value]
     lines += [("Authorization", f"Bearer {value}") for value in options.get("oauth2-bearer", ())]
-    for login in options.get("user", ()):
-        lines.append(("Authorization", f"Basic {base64.b64encode(login.encode()).decode()}"))
     for line in options.get("header", ()):
         name, _, value = line.partition(":")
         lines.append((name.strip(), value.strip()))
@@ -170,7 +158,7 @@ def _headers(options: dict[str, list[str]]) -> dict[str, str]:
 
 
 def _content(
-    body: str | None, options: dict[str, list[str]], headers: dict[str, str], vault: "_Vault"
+    body: str | None, options: dict[str, list[str]], headers: dict[str, str], vault: Vault
 ) -> Data:
     """The mission's `data` or `json`. The content type stays only where it is not the default."""
     spelled = next((name for name in headers if name.lower() == "content-type"), "Content-Type")
@@ -206,96 +194,3 @@ def _form(body: str) -> dict[str, str] | None:
         return None
     is_faithful = len(dict(pairs)) == len(pairs) > 0 and "raw" not in dict(pairs)
     return dict(pairs) if is_faithful and not body.startswith(("{", "[", "<")) else None
-
-
-class _Vault:
-    """Takes the secrets out of a request's parts, and names them after the site."""
-
-    def __init__(self, url: str) -> None:
-        self._url = url
-        self.secrets: dict[str, str] = {}
-        labels = urls.hostname(urls.host(urls.resolve(url))).split(".")
-        common = ("www", "api", "m", "com", "co", "org", "net", "gov", "edu")
-        named = [label for label in labels[:-1] if label not in common and label[:1].isalpha()]
-        self._site = named[-1] if named else "site"
-
-    def url(self) -> str:
-        address, login = urls.split_login(self._url)
-        written = self._in_url(address)
-        if login:
-            user, _, password = map(unquote, login.partition(":"))
-            parts = [self._keep("user", user), self._keep("password", password) if password else ""]
-            written = written.replace("://", f"://{':'.join(filter(None, parts))}@", 1)
-        return written
-
-    def header(self, name: str, value: str) -> str:
-        if name.lower() == "referer":
-            return self._in_url(re.sub(r"(?<=//)[^/]*@", "", value))
-        if without_credentials({name: value}):
-            return untemplated(value)
-        # Any other header may be an API key.
-        scheme = re.match(r"(?:Bearer|Basic|Token) +", value, re.IGNORECASE)
-        lead = scheme[0] if scheme and name.lower() == "authorization" else ""
-        return lead + self._keep(re.sub(r"(?i)^x-", "", name), value[len(lead) :])
-
-    def data(self, value: Any, name: str = "", depth: int = 0) -> Any:
-        if depth > 50:
-            raise UsageError("The request's body is nested too deeply.")
-        if isinstance(value, dict):
-            return {key: self.data(item, key, depth + 1) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.data(item, name, depth + 1) for item in value]
-        if type(value) in (str, int) and self._is_secret(name, str(value)):
-            return self._keep(name, str(value))
-        if isinstance(value, str) and any(self._secret_pairs(unquote(value))):
-            return self._keep(name, value)
-        return untemplated(value) if isinstance(value, str) else value
-
-    def text(self, body: str, content_type: str) -> str:
-        """A raw body. A secret in it is escaped again on sending, so it is kept unescaped."""
-        pieces: list[str] = []
-        position = 0
-        for pair in self._secret_pairs(body):
-            value = unquote_plus(pair["value"]) if bodies.FORM in content_type else pair["value"]
-            pieces += untemplated(body[position : pair.start("value")]), self._keep(pair[2], value)
-            position = pair.end()
-        return "".join(pieces) + untemplated(body[position:])
-
-    def _in_url(self, url: str) -> str:
-        path, mark, query = url.partition("?")
-        pairs = []
-        for pair in query.split("&"):
-            name, _, value = pair.partition("=")
-            plain = unquote_plus(value)
-            if self._is_secret(unquote(name), plain) or any(self._secret_pairs(plain)):
-                pairs.append(f"{untemplated(name)}={self._keep(name, plain)}")
-            else:
-                pairs.append(untemplated(pair))
-        session = r"(?i)(?<=;jsessionid=)[\w.-]+"
-        path = re.sub(session, lambda match: self._keep("session", match[0]), untemplated(path))
-        return path + mark + "&".join(pairs)
-
-    def _secret_pairs(self, text: str) -> Iterator[re.Match[str]]:
-        pairs = _PAIR_IN_TEXT.finditer(text)
-        return (pair for pair in pairs if self._is_secret(pair["name"], pair["value"]))
-
-    def _is_secret(self, name: str, value: str) -> bool:
-        words = words_in(name[:200])
-        if not value or not _PAGING_WORDS.isdisjoint(words):
-            return False
-        # "key" alone is as often a search word or a sort order.
-        is_key = words[-1:] == ("key",) and len(value) >= 16 and value.isascii()
-        is_named = any(map(_SECRET_WORDS, (*words, "".join(words))))
-        is_known = len(value) > 7 and value in self.secrets.values()
-        return is_key or is_named or is_known or _LOOKS_SECRET.search(value) is not None
-
-    def _keep(self, purpose: str, value: str) -> str:
-        if "\0" in value:
-            raise UsageError("A secret in the request holds a null character.")
-        known = next((name for name, kept in self.secrets.items() if kept == value), None)
-        if known is None:
-            parts = [word for word in words_in(f"{self._site} {purpose[:40]}") if word.isascii()]
-            stem = "_".join(parts if len(parts) > 1 else [*parts, "secret"]).upper()
-            known = f"{stem}_{len(self.secrets) + 1}" if stem in self.secrets else stem
-            self.secrets[known] = value
-        return f"${{{known}}}"

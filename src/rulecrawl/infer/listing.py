@@ -6,20 +6,24 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
+from rulecrawl.document import markup
 from rulecrawl.document.markup import Element, css_as_xpath
 from rulecrawl.document.sheets import Sheet
 from rulecrawl.document.tables import read_table
 from rulecrawl.infer import words
 from rulecrawl.infer.anchors import selector_for
 from rulecrawl.infer.columns import MAX_COLUMNS, Column, Columns
-from rulecrawl.infer.locators import chained
+from rulecrawl.infer.locators import chained, text_is
 from rulecrawl.infer.naming import name_for
-from rulecrawl.infer.rows import Rows, spread, width
+from rulecrawl.infer.rows import Rows, is_header, spread, width
 from rulecrawl.infer.sample import Data, Sample
 from rulecrawl.infer.spots import Spot, text_of
 from rulecrawl.model import urls
 
 _FILE = re.compile(r"\.(?:pdf|zip|rar|7z|gz|xz|docx?|xlsx?|pptx?|jpe?g|png|mp[34])$", re.IGNORECASE)
+
+
+_ELSEWHERE = re.compile("author|user|categor|tags|作者|分类")
 
 
 class Field(NamedTuple):
@@ -60,11 +64,22 @@ class Listing:
         fields: list[Field] = []
         for column in self._finder.all():
             has_title = any(field.name in ("title", "name") for field in fields)
-            fields.append(self._named(column, has_title=has_title))
+            field = self._named(column, has_title=has_title)
+            if column.spot.is_link:
+                inside = (
+                    f for f in fields if f.column.spot.element.closest("a") == column.spot.element
+                )
+                field = field._replace(name=next((f"{f.name}_url" for f in inside), field.name))
+            fields.append(field)
         return fields
 
     def _named(self, column: Column, *, has_title: bool) -> Field:
-        name = name_for(column, self.rows.head_of(column.spot.element), has_title=has_title)
+        head = self.rows.head_of(column.spot.element)
+        if head and self.rows.header and not column.label:
+            line = set(words.lineage(column.spot.element))
+            pairs = zip(words.children(self.rows.header), words.children(head), strict=False)
+            column = column._replace(label=next((text_of(h) for h, c in pairs if c in line), ""))
+        name = name_for(column, head, has_title=has_title)
         return Field(name, column.rule, column.locator, column, self._finder)
 
 
@@ -135,16 +150,35 @@ class Table(Listing):
 def listing_of(sample: Sample, rows: Rows) -> Listing:
     """A table with headers if the rows are one, and otherwise the rows as they are."""
     if rows.heads[0].tag != "tr" or rows.split:
+        return Listing(sample, _unwrapped(rows))
+    own = [table for table in dict.fromkeys(h.closest("table") for h in rows.heads) if table]
+    headers = [_header_cells(table) for table in own]
+    if not own or not all(headers):
         return Listing(sample, rows)
-    tables = [table for table in dict.fromkeys(h.closest("table") for h in rows.heads) if table]
-    if not tables or not all(map(_has_header, tables)):
-        return Listing(sample, rows)
+    tables = [
+        table
+        for table in sample.root.select("table")
+        if table in own or _share_headings(headers[0], _header_cells(table))
+    ]
     sheets = [read_table(table, frozenset()) for table in tables]
-    columns = sheets[0].columns
-    is_unread = not sheets[0].rows or all(name.startswith("column ") for name in columns)
-    if is_unread or any(sheet.columns != columns for sheet in sheets):
+    if not sheets[0].rows or all(name.startswith("column ") for name in sheets[0].columns):
         return Listing(sample, rows)
-    return _table(sample, sheets, {"table": selector_for(sample.root, tables)})
+    return _table(sample, sheets, {"table": _table_selector(sample, tables, headers[0])})
+
+
+def _share_headings(one: list[Element], other: list[Element]) -> bool:
+    ours, theirs = set(map(text_of, one)), set(map(text_of, other))
+    return len(ours & theirs) >= 0.6 * max(len(ours), len(theirs))
+
+
+def _table_selector(sample: Sample, tables: list[Element], header: list[Element]) -> Any:
+    """A table with no name of its own is best known by one of its headings."""
+    css = selector_for(sample.root, tables)
+    if not re.search(r"[>:\[]|^table$", css) and sample.root.select(css) == tables:
+        return css
+    by_heading = (f"//table[*/tr/{cell.tag}[{text_is(cell)}]]" for cell in header if text_of(cell))
+    choices = ({"xpath": xpath} for xpath in islice(by_heading, 6))
+    return next((choice for choice in choices if sample.select(choice)[0] == tables), css)
 
 
 def listing_for(sample: Sample, each: Any, clicked: Element) -> Listing:
@@ -157,27 +191,41 @@ def listing_for(sample: Sample, each: Any, clicked: Element) -> Listing:
     return Listing(sample, rows if rows.head_of(clicked) else Rows(heads, split=True), each)
 
 
+def _unwrapped(rows: Rows) -> Rows:
+    """A card has a better name than the grid's cell around it."""
+
+    def is_named(element: Element) -> bool:
+        return any(cost < 2 and test[0] != "#" for cost, test in words.tests_for(element))
+
+    first = words.children(rows.heads[0])
+    if rows.split or is_named(rows.heads[0]) or len(first) != 1 or not is_named(first[0]):
+        return rows
+    if first[0].tag not in ("div", "article") or markup.own_text(rows.heads[0]):
+        return rows
+    inner = [words.children(head) for head in rows.heads]
+    return Rows([one[0] for one in inner]) if all(len(one) == 1 for one in inner) else rows
+
+
 def _table(sample: Sample, sheets: list[Sheet], each: Any) -> Table:
     lasts = (next(filter(None, reversed(row)), None) for sheet in sheets for row in sheet.rows)
     heads = [cell.parent for cell in lasts if cell]
     return Table(sample, Rows(list(dict.fromkeys(heads))), sheets, each)
 
 
-def _has_header(table: Element) -> bool:
+def _header_cells(table: Element) -> list[Element]:
+    """Empty if the table has no header."""
     lines = table.select(":scope > * > tr")
-    for line in islice(lines, 3):
+    for index, line in enumerate(lines[:3]):
         cells = words.children(line)
         if len(cells) < 2:
             continue
-        if line.closest("thead") or all(one.tag == "th" or not one.text.strip() for one in cells):
-            return True
-        # Older sites write the header with td: a few words over links or figures.
-        is_wordy = all(width(text_of(one)) <= 20 for one in cells)
-        is_plain = not line.select_one("a[href]") and not re.search(r"\d", line.text)
-        below = lines[lines.index(line) + 1 :][:5]
-        has_data = all(one.select_one("a[href]") or re.search(r"\d", one.text) for one in below)
-        return is_wordy and is_plain and has_data and bool(below) and cells[0].tag == "td"
-    return False
+        is_marked = all(one.tag == "th" or not one.text.strip() for one in cells)
+        if is_marked or line in table.select(":scope > thead > tr"):
+            return cells
+        # Older sites write the header with td.
+        below = lines[index + 1 : index + 6]
+        return cells if below and cells[0].tag == "td" and is_header(line, below) else []
+    return []
 
 
 def detail_link(sample: Sample, fields: list[Field]) -> Field | None:
@@ -195,7 +243,8 @@ def detail_link(sample: Sample, fields: list[Field]) -> Field | None:
         elements = spread(field.finder.matches(field.column), 6)
         is_title = any(one.closest("h1, h2, h3, h4, h5") for one in elements)
         length = min(sum(width(text_of(one)) for one in elements) / 1000, 0.15)
-        score = len(pages) / len(links) * (1 + 0.2 * is_title + length)
+        score = len(pages) / len(links) * (1 + 0.2 * is_title + length + 0.1 * (best is None))
+        score *= 0.4 if _ELSEWHERE.search(field.name) else 1
         if score > highest and "many" not in field.rule:
             best, highest = field, score
     return best

@@ -141,7 +141,7 @@ def _to_sibling(part: Element, parts: list[Element], is_label: IsLabel) -> Locat
     between = "".join(f"+ {tag_test(one)} " for one in parts[1:index])
     if named:
         yield 2 * (index - 1), {"css": f"{between}+ {tag}.{named[-1]}"}
-    yield 1 + 2 * (index - 1), {"css": f"{between}+ {tag}"}
+    yield 0.3 + 2.7 * (index - 1), {"css": f"{between}+ {tag}"}
     # The first sibling that is either the wanted one or the next row's head.
     head = _self_test(parts[0], words.classes(parts[0]))
     wanted = [(0.5, _self_test(part, [name])) for name in named[:2]] + [(2.5, f"self::{tag}")]

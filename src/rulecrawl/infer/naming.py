@@ -14,7 +14,7 @@ _EMPTY_WORDS = frozenset(
     {"item", "card", "list", "row", "cell", "col", "box", "wrap", "wrapper", "inner", "value"}
     | {"text", "txt", "link", "info", "meta", "body", "content", "main", "color", "field", "span"}
     | {"styles", "module", "product", "post", "entry", "result", "details", "header", "footer"}
-    | {"reference", "internal", "external", "pre"}
+    | {"reference", "internal", "external", "pre", "td", "head", "links"}
 )
 _SPELLED_OUT = {"tit": "title", "desc": "description", "img": "image", "pic": "image"}
 _SPELLED_OUT |= {"tag": "tags", "loc": "location", "cat": "category", "addr": "address"}
@@ -30,7 +30,8 @@ def name_for(column: Column, top: Element | None, *, has_title: bool = False) ->
         return f"{given}_url" if given and given not in ("title", "name") else "url"
     text = text_of(spot.element)
     kind = {"date": "date", "money": "price"}.get(shape_of(text))
-    is_title = spot.element.closest("h1, h2, h3, h4, h5, h6, dt, a") is not None
+    is_heading = spot.element.closest("h1, h2, h3, h4, h5, h6, dt") is not None
+    is_title = is_heading or (spot.element.closest("a") is not None and not text[:1].isdigit())
     if given or kind or spot.element.tag == "time":
         return given or kind or "date"
     if "many" in column.rule:
@@ -49,11 +50,13 @@ def _from_markup(element: Element, top: Element | None) -> str:
         for mark in words.MARKS:
             if name := _telling(one.attr(mark) or "", keep_all=mark == "itemprop"):
                 return name
-        for cost, test in words.tests_for(one):
+        # Of "price was", the class that fewer of the row's elements have says more.
+        tests = words.tests_for(one)
+        for cost, test in sorted(tests, key=lambda t: len(top.select(t[1]))) if top else tests:
             is_own = top is None or test[0] != "#"
             if 0 <= cost < 2 and is_own and (name := _telling(test.removeprefix("[class"))):
                 return name
-        if one.tag in words.HEADINGS:
+        if one.tag in words.HEADINGS or one.tag == "td":
             break
     return ""
 

@@ -179,7 +179,7 @@ def _list_proposal(sample: Sample, path: Path, fields: dict[str, Data]) -> Propo
     for name in ("url", "link", "href", "detail_url", "self", "links_self"):
         links = {str(row.get(name)) for row in rows}
         if len(links) == len(rows) > 0 and site and all(u.startswith(f"{site}/") for u in links):
-            return Proposal("list", page, len(rows), {"json": fields[name]["json"]})
+            return Proposal("list", page, len(rows), {"json": fields[name]["json"]}, name)
     return Proposal("list", page, len(rows))
 
 

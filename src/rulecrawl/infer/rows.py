@@ -19,6 +19,9 @@ T = TypeVar("T")
 MAX_TAIL = 8
 _SEEDS = 60
 _COMPARED = 60
+# In elements. Anything larger is a part of the page.
+_LARGEST_ROW = 400
+_DIGIT = re.compile(r"\d").search
 _OPENING_TAG = re.compile(r'<([a-z][\w-]*)(?:[^>]*? class="([^"]*)")?')
 _EMPHASIS = frozenset({"b", "i", "em", "strong", "font", "br", "u", "sup", "sub", "mark", "code"})
 _NEVER_ROWS = words.UNSEEN | _EMPHASIS | {"html", "body", "br", "hr", "th", "col", "input", "meta"}
@@ -36,7 +39,10 @@ def spread(items: Sequence[T], count: int) -> list[T]:
 class Rows:
     """`heads` are what `each` selects. A split row also owns the siblings after its head."""
 
-    def __init__(self, heads: list[Element], *, split: bool = False) -> None:
+    def __init__(
+        self, heads: list[Element], *, split: bool = False, header: Element | None = None
+    ) -> None:
+        self.header = header
         self.heads = heads
         self.split = split
         self.members = set(heads)
@@ -49,6 +55,11 @@ class Rows:
             parts.append(sibling)
         # What follows the last row is its own only as far as other rows have the like.
         return [head, *(part for part in parts[1 : self._reach + 1] if _kind(part) in self._kinds)]
+
+    def without(self, elements: Collection[Element]) -> "Rows":
+        dropped = set(map(self.head_of, elements))
+        kept = [head for head in self.heads if head not in dropped]
+        return Rows(kept, split=self.split, header=self.header)
 
     def head_of(self, element: Element) -> Element | None:
         line = list(lineage(element))
@@ -90,7 +101,7 @@ class Rows:
         head = self.heads[0]
         score: float = len(self.heads) ** 0.8 * length**0.6 * pieces**0.7
         score *= 0.35 if len(self.heads) == 2 else 1
-        score *= 1 - 0.9 * fmean(map(_share_in_a_list, rows)) ** 2
+        score *= 1 - 0.9 * fmean(map(_share_in_a_list, rows)) ** 1.5
         is_prose = head.tag in ("p", "pre") and not self.split and not words.classes(head)
         score *= 0.2 if is_prose else 1
         if head.tag in ("td", "dd") and fmean(len(children(parts[0])) for parts in rows) < 2:
@@ -123,7 +134,10 @@ class Rows:
         is_paired = all(len(self._cells(head)) in (2, 4) for head in self.heads)
         shapes = Counter(map(shape_of, values))
         is_brief = fmean(map(width, values)) < 28
-        return is_paired and is_brief and (len(shapes) > 2 or len(values) < 5)
+        is_a_column = len(shapes) == 1 and "text" not in shapes
+        is_marked = self.heads[0].tag == "dt" or self.heads[0].select_one("th, dt") is not None
+        is_mixed = len(shapes) > 2 or ((len(values) < 5 or is_marked) and not is_a_column)
+        return is_paired and is_brief and is_mixed
 
     def _cells(self, head: Element) -> list[Element]:
         return self.parts(head) if self.split else children(head)
@@ -160,7 +174,7 @@ def find_lists(root: Node) -> list[Rows]:
     return sorted((rows for rows in found if rows.score), key=lambda rows: -rows.score)
 
 
-def lists_around(elements: Sequence[Element], excluded: Collection[Element] = ()) -> list[Rows]:
+def lists_around(elements: Sequence[Element]) -> list[Rows]:
     """The lists that have the first element in a row, likeliest first."""
     found = []
     for seed in islice(_possible_heads(elements[0]), 24):
@@ -171,9 +185,8 @@ def lists_around(elements: Sequence[Element], excluded: Collection[Element] = ()
         for other in elements[1:]:
             if rows.head_of(other) is None and (twin := _twin(seed, other, depth)):
                 rows = _joined(rows, fellows(twin))
-        dropped = {one for one in excluded if one in rows.members}
-        found.append(Rows([h for h in rows.heads if h not in dropped], split=rows.split))
-    return sorted((rows for rows in found if rows.heads), key=lambda rows: -rows.score)
+        found.append(rows)
+    return sorted(found, key=lambda rows: -rows.score)
 
 
 def fellows(seed: Element) -> Rows:
@@ -190,8 +203,19 @@ def fellows(seed: Element) -> Rows:
         holders = level if len(level) > len(holders) else holders
         path.append(ancestor)
     heads = [one for parent in holders for one in children(parent) if is_alike(one)]
+    header = heads.pop(0) if len(heads) > 2 and is_header(heads[0], heads[1:6]) else None
     rows = Rows(heads, split=True)
-    return rows if _is_split(rows) else Rows(heads)
+    return rows if _is_split(rows) else Rows(heads, header=header)
+
+
+def is_header(first: Element, others: list[Element]) -> bool:
+    """Whether a row only names the columns of those below it."""
+    if len(children(first)) < 2 or first.select_one("a[href], img") or _DIGIT(first.text):
+        return False
+    own = words.own_words(first) - words.own_words(others[0])
+    has_data = all(one.select_one("a[href]") or _DIGIT(one.text) for one in others)
+    is_brief = all(width(cell.text.strip()) <= 20 for cell in children(first))
+    return is_brief and (has_data or not own.isdisjoint(("head", "header", "heading", "thead")))
 
 
 class _Likeness:
@@ -227,9 +251,20 @@ class _Likeness:
         if classes & self._classes:
             return overlap >= (0.25 if classes == self._classes else 0.4)
         if not classes and not self._classes:
-            return overlap >= 0.55
+            return overlap >= 0.55 and _is_comparable(self._seed, other)
         is_item = other.tag in ("li", "tr") or len(outline) > 2
         return is_item and overlap >= (0.75 if classes and self._classes else 0.6)
+
+
+def _is_comparable(one: Element, other: Element) -> bool:
+    """With no class to go by, a layout's boxes differ from records mostly in size."""
+    if one.tag in ("table", "tbody", "td"):
+        few, many = sorted(len(element.select("td")) for element in (one, other))
+        if many > 1.5 * few and one.tag != "td":
+            return False
+        few, many = sorted(len(element.select("*")) for element in (one, other))
+        return many <= 2 * few + 2
+    return True
 
 
 def _overlap(one: set[str], other: set[str]) -> float:
@@ -258,6 +293,8 @@ def _is_twin(one: Element, other: Element) -> bool:
     names = [re.sub(r"\d+", "", element.attr("id") or "") for element in (one, other)]
     if names[0] != names[1] and one.tag != "section" and not words.classes(one):
         return False
+    if not words.classes(one) and one.tag in ("table", "td", "div"):
+        return _overlap(_outline(one), _outline(other)) > 0.75
     return words.is_surrounding(one) == words.is_surrounding(other)
 
 
@@ -271,19 +308,18 @@ def _is_split(rows: Rows) -> bool:
     opening = {_kind(gap[0]) for gap in filled}
     last = next(_siblings_after(rows.heads[-1]), None)
     before = next((s for s in rows.heads[0].previous_siblings if isinstance(s, Element)), None)
-    if before is not None and _has_content(before) and _Likeness(filled[0][-1])(before):
-        return False
-    first = rows.heads[0].previous_siblings
-    is_led = any(isinstance(s, Element) and _kind(s) == _kind(filled[0][-1]) for s in first)
-    return last is not None and _kind(last) in opening and not (is_led and len(opening) > 1)
+    is_led = before is not None and _has_content(before) and _Likeness(filled[0][-1])(before)
+    return last is not None and _kind(last) in opening and not is_led
 
 
 def _share_in_a_list(parts: list[Element]) -> float:
     """How much of a row is itself a list. A row of a grid, or a section, is nearly all one."""
     total = sum(len(part.text) for part in parts)
+    if any(len(part.select("*")) > _LARGEST_ROW or part.select_one("thead") for part in parts):
+        return 1.0
     families: dict[object, list[Element]] = {}
     for part in parts:
-        for element in [part, *part.select("*")[:400]]:
+        for element in [part, *part.select("*")]:
             families.setdefault((element.parent, _kind(element)), []).append(element)
     largest = 0
     for family in families.values():
@@ -296,7 +332,9 @@ def _share_in_a_list(parts: list[Element]) -> float:
         if size > largest:
             outline = _outline(first)
             is_compound = len(outline) > 1 and _overlap(outline, _outline(family[-1])) > 0.6
-            is_linked = first.tag in ("li", "tr", "dt") and "a" in outline
+            is_linked = first.tag in ("li", "tr", "dt") and all(
+                one.select_one("a") for one in family[:2]
+            )
             largest = size if is_compound or is_linked else largest
     return min(largest / (total or 1), 1.0)
 

@@ -37,6 +37,8 @@ class Proposal(NamedTuple):
     rows: int
     # The rule for the rows' detail links. It names no page type yet.
     follow: Data | None = None
+    # The field that holds that link, if it differs in every row.
+    key: str | None = None
 
 
 class Pick(NamedTuple):

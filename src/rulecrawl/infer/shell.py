@@ -14,14 +14,14 @@ _ANSI_ESCAPE = re.compile(
     re.DOTALL,
 )
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "a": "\a"}
+_WINDOWS_FORM = re.compile(r"""(?i)curl\.exe |[^'"]*\^"|[^']*?(?:" \^\r?\n|[{\[]"")""").match
 _WINDOWS = re.compile(r'(\\*)"|(\s+)|([^\s"\\]+|\\+)')
 _UNCLOSED = "The cURL command has a quote that is never closed. Was all of it pasted?"
 
 
 def split_command(text: str) -> list[str]:
     text = text.strip().removeprefix("\ufeff")
-    is_cmd = re.match(r"""[^'"]*\^\"""", text) or re.search(r'" \^\r?\n', text)
-    words = _split_cmd(text) if is_cmd else _split_bash(text)
+    words = _split_cmd(text) if _WINDOWS_FORM(text) else _split_bash(text)
     try:
         # Browsers write a character beyond the BMP as two \u escapes.
         return [word.encode("utf-16", "surrogatepass").decode("utf-16") for word in words]
@@ -83,10 +83,13 @@ def _split_cmd(text: str) -> list[str]:
             line.append(token)
     words: list[str] = []
     pieces: list[str] = []
-    quoted = False
+    quoted, closed_at = False, -1
     for token in _WINDOWS.finditer("".join(line)):
         if token[1] is not None:
             pieces.append("\\" * (len(token[1]) // 2) + '"' * (len(token[1]) % 2))
+            # Within quotes, a doubled quote is one.
+            pieces += ['"'] if token.start() == closed_at and not token[1] else []
+            closed_at = token.end() if quoted and len(token[1]) % 2 == 0 else -1
             quoted ^= len(token[1]) % 2 == 0
         elif token[2] and not quoted:
             words += ["".join(pieces)] if pieces else []

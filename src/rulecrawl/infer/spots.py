@@ -69,7 +69,8 @@ def label_of(element: Element, is_label: IsLabel) -> Label | None:
         before = _just_before(holder)
         if before is not None:
             text = text_of(before)
-            if _may_be_label(before, text) and is_label(text):
+            is_marked = before.tag in ("th", "dt", "label")
+            if _may_be_label(before, text) and is_label(text + ":" * is_marked):
                 return Label(text, before, holder)
             return None
         if holder.tag in ("td", "dd", "li"):
@@ -105,18 +106,23 @@ def labelled_parts(element: Element, is_label: IsLabel) -> list[Spot]:
     if len(element.text) > 600 or element.select_one(_BLOCKS):
         return []
     text = markup.lines(element)
-    found = [match for match in _LABEL.finditer(text) if is_label(match[1] or match[2])]
-    labels = list(dict.fromkeys(match[1] or match[2] for match in found))
-    spots = []
-    for label in labels:
-        others = "|".join(_escaped(other) for other in labels if other != label)
-        shares_line = others and any(
-            label in line and re.search(others, line) for line in text.split("\n")
-        )
-        value = rf"(.*?)[\s|·•;；,，]*(?:(?:{others})\s*[:：]|$)" if shares_line else "(.+)"
-        pattern = rf"{'(?m)' * bool(shares_line)}{_escaped(label)}\s*[:：] *{value}"
-        spots.append(Spot(element, {"as": "lines", "then": {"regex": pattern}}, label))
-    return spots
+    labels = labels_in(text, is_label)
+    value = "(.+)"
+    if any(len(labels_in(line, is_label)) > 1 for line in text.split("\n")):
+        # Other rows may have labels that this one lacks.
+        any_label = "|".join([r"[^\W\d]+", *(_escaped(x) for x in labels if not x.isalpha())])
+        any_label = f"(?:{any_label})" if "|" in any_label else any_label
+        value = rf"(?![^\W\d]+[:：])(.+?)(?:[\s|·•;；,，]+{any_label}[:：]|\n|$)"
+    patterns = {label: rf"{_escaped(label)}\s*[:：] *+{value}" for label in labels}
+    return [
+        Spot(element, {"as": "lines", "then": {"regex": pattern}}, label)
+        for label, pattern in patterns.items()
+    ]
+
+
+def labels_in(text: str, is_label: IsLabel) -> list[str]:
+    found = (match[1] or match[2] for match in _LABEL.finditer(text))
+    return list(dict.fromkeys(filter(is_label, found)))
 
 
 def _escaped(text: str) -> str:
@@ -166,6 +172,9 @@ def spots_in(element: Element, is_label: IsLabel, depth: int = 0) -> Iterator[Sp
     if element.tag == "img":
         yield from filter(None, [image_in(element)])
         return
+    if element.tag == "pre":
+        yield Spot(element, {})
+        return
     pieces = [piece for piece in own_pieces(element) if _HAS_WORD(piece)]
     inner = children(element)
     if pieces and (labelled := labelled_parts(element, is_label)):
@@ -184,10 +193,18 @@ def spots_in(element: Element, is_label: IsLabel, depth: int = 0) -> Iterator[Sp
     elif described := not element.text.strip() and _described(element):
         yield described
     for child in inner:
-        yield from spots_in(child, is_label, depth + 1)
+        if not (
+            child.tag in ("dt", "th", "label") and is_label(f"{text_of(child)}:") and _leads(child)
+        ):
+            yield from spots_in(child, is_label, depth + 1)
     href = element.attr("href") if element.tag == "a" else None
     if href and not href.lstrip().lower().startswith(("#", "javascript:")):
         yield Spot(element, {"attr": "href"})
+
+
+def _leads(element: Element) -> bool:
+    following = next((one for one in element.next_siblings if isinstance(one, Element)), None)
+    return following is not None and _may_be_label(element, text_of(element))
 
 
 def _is_one_text(element: Element, pieces: list[str], inner: list[Element]) -> bool:
@@ -203,7 +220,8 @@ def _is_one_text(element: Element, pieces: list[str], inner: list[Element]) -> b
         and (one.tag == "code" or not words.classes(one))
         for one in worded
     )
-    is_sentence = own > 60 and (len(pieces) > 1 or not element.select_one("a"))
+    is_mostly_own = own > sum(width(one.text) for one in worded) and own > 20
+    is_sentence = is_mostly_own and (len(pieces) > 1 or not element.select_one("a"))
     return is_decoration or is_sentence or not any(_HAS_WORD(one.text[1:]) for one in worded)
 
 

@@ -49,12 +49,17 @@ def pick(
     if each is not None:
         listings = iter([listing_for(sample, each, include[0])])
     else:
-        around = [] if single else _plausible(lists_around(include, exclude))
+        around = [] if single else _plausible(lists_around(include))
         listings = (listing_of(sample, rows) for rows in around[:4])
     for listing in listings:
         spot, *others = (_clicked(one, part, listing.is_label) for one in include)
         unwanted = [spots.clicked(one, part, listing.is_label) for one in exclude]
-        field = listing.field(spot, [s.element for s in others], [s.element for s in unwanted if s])
+        wanted, refused = [s.element for s in others], [s.element for s in unwanted if s]
+        field = listing.field(spot, wanted, refused)
+        if field is None and any(map(listing.rows.head_of, refused)):
+            # Nothing within the rows tells these values apart, so it is their rows that go.
+            listing = Listing(sample, listing.rows.without(refused))
+            field = listing.field(spot, wanted) if listing.rows.heads else None
         matches = field.finder.matches(field.column) if field else []
         if field and (each is not None or _is_common(len(matches), listing)):
             return _pick(sample, listing.each, field.name, field.rule, matches)
@@ -194,7 +199,10 @@ def _list_proposal(sample: Sample, rows: Rows, paging: Data | None) -> Proposal 
     if not fields:
         return None
     page = _page(sample, {"each": listing.each}, fields) | ({"paginate": paging} if paging else {})
-    return Proposal("list", page, len(sample.rows(page)), link and follow_rule(link))
+    links = [row.get("url") for row in sample.rows(page)]
+    present = list(filter(None, links))
+    key = "url" if link and len(set(present)) == len(present) else None
+    return Proposal("list", page, len(links), link and follow_rule(link), key)
 
 
 def _page(sample: Sample, page: Data, fields: dict[str, Data], numbers: Sequence[str] = ()) -> Data:

@@ -15,8 +15,8 @@ MARKS = ("itemprop", "data-testid", "data-test", "data-qa", "data-field", "data-
 
 _PLAIN = re.compile(r"[^\W\d][\w-]*").fullmatch
 _STATE = re.compile(
-    r"(?:is|has|js|ng|v)-.*|.*--.*|(?:.*[-_])?(?:odd|even|first|last|active|current|cur|on|selected"
-    r"|alt|hover|open|visible|lazy|lazyload|loaded)|(?:row|bg|tr|line)-?\d|.*\d{3}.*",
+    r"(?:is|has|js|ng|v)-.*|.*--.*|(?:.*[-_])?(?:odd|even|first|last|active|current|selected"
+    r"|alt|hover|open|visible|lazy|lazyload|loaded)|on|cur|(?:row|bg|tr|line)-?\d|.*\d{3}.*",
     re.IGNORECASE,
 ).fullmatch
 _LAYOUT = re.compile(
@@ -25,7 +25,8 @@ _LAYOUT = re.compile(
     r"|tracking|overflow|object|min|max|[wh]|gap|space|line-clamp|fw|fa|icon|glyphicon|btn)-.*"
     r"|clearfix|clear|cf|f[lr]|left|right|center|flex|grid|block|inline(?:-\w+)?|relative|absolute"
     r"|hidden|truncate|ellipsis|bold|italic|small|muted|gr[ae]y|red|blue|green|border|rounded|col"
-    r"|shadow|container(?:-fluid)?|uppercase|underline|nowrap|group|transition|btn|fa|icon",
+    r"|shadow|container(?:-fluid)?|uppercase|underline|nowrap|group|transition|btn|fa|icon"
+    r"|row|wrap|wrapper|inner",
     re.IGNORECASE,
 ).fullmatch
 # CSS modules add a hash to a name that the author chose.
@@ -82,7 +83,7 @@ def class_test(name: str) -> tuple[int, str] | None:
         return 6, f".{name}"
     if _STATE(name):
         return None
-    return (4 if _LAYOUT(name) else 0), f".{name}"
+    return (3.4 if _LAYOUT(name) else 0), f".{name}"
 
 
 @lru_cache(maxsize=8192)
