@@ -295,7 +295,8 @@ def test_stopping_leaves_no_browser(serve, project, tmp_path_factory, how):
         (os.killpg if how == signal.SIGINT else os.kill)(run.pid, how)
         message = run.stderr.read()
     if how == signal.SIGINT:
-        assert (run.returncode, message.count("\n")) == (130, 2), message
+        assert (run.returncode, "nothing lost" in message) == (130, True), message
+        assert not re.search("Traceback|Error|never retrieved", message)
     wait_until(lambda: not marked(mark), 60)
 
 
