@@ -64,7 +64,9 @@ class Fts5:
         match = " AND ".join(map(phrase, question.wanted))
         match = f"{question.field}: ({match})" if question.field else match
         match += f" NOT {phrase(question.unwanted)}" if question.unwanted else ""
-        best = f"SELECT terms.rowid AS id, bm25(terms, {str(list(WEIGHTS.values()))[1:-1]}) AS score"
+        best = (
+            f"SELECT terms.rowid AS id, bm25(terms, {str(list(WEIGHTS.values()))[1:-1]}) AS score"
+        )
         best += " FROM terms"
         if question.least_views:
             best += f" CROSS JOIN views ON views.id = terms.rowid AND n >= {question.least_views}"

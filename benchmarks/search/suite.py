@@ -25,7 +25,9 @@ def run(options: argparse.Namespace) -> None:
     folder = records.folder_for(options.records)
     job = records.build(folder, options.records)
     with ProcessPoolExecutor(2) as pool:
-        for task in [pool.submit(f, folder) for f in (engines.prepared_fts5, engines.prepared_bulks)]:
+        for task in [
+            pool.submit(f, folder) for f in (engines.prepared_fts5, engines.prepared_bulks)
+        ]:
             task.result()
     ours, fts5 = engines.Rulecrawl(job), engines.Fts5(folder)
     seconds = {ours.name: _seconds(ours.build)}

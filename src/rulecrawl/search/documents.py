@@ -15,7 +15,7 @@ import tantivy
 
 from rulecrawl.search.settings import Layout
 from rulecrawl.search.suggestions import can_be_suggested
-from rulecrawl.search.text import GAP, fold_all, spell_all
+from rulecrawl.search.text import GAP, fold_all, spell_all, stem
 from rulecrawl.search.values import exact_term, is_number, texts_of
 from rulecrawl.store.records import Values
 
@@ -30,7 +30,7 @@ def record_schema(layout: Layout) -> tantivy.Schema:
     builder.add_text_field("key", tokenizer_name="raw", index_option="basic")
     for number, name in enumerate(layout.columns):
         if name in layout.fields:
-            builder.add_text_field(f"t{number}", tokenizer_name="stemmed")
+            builder.add_text_field(f"t{number}", tokenizer_name="whitespace")
         builder.add_text_field(f"x{number}", tokenizer_name="raw", index_option="basic")
         builder.add_float_field(f"n{number}", fast=True)
     return builder.build()
@@ -42,7 +42,7 @@ def value_schema(layout: Layout) -> tantivy.Schema:
     builder.add_text_field("key", tokenizer_name="raw", index_option="basic")
     for number, name in enumerate(layout.columns):
         if name in layout.suggest:
-            builder.add_text_field(f"s{number}", tokenizer_name="unstemmed", index_option="freq")
+            builder.add_text_field(f"s{number}", tokenizer_name="whitespace", index_option="freq")
     return builder.build()
 
 
@@ -78,7 +78,7 @@ class Documents:
             if name in self._layout.fields:
                 items = regroup(folded)
                 joined = items if items is folded else [GAP.join(found) for found in items]
-                fields[f"t{number}"] = spell_all(joined)
+                fields[f"t{number}"] = spell_all(joined, stem)
             if name in self._layout.suggest:
                 spellings = zip(texts, folded, strict=True)
                 self._add_values(batch, number, dict(zip(exact, spellings, strict=True)))
@@ -94,15 +94,16 @@ class Documents:
         seen.update(new)
         keys = [f"{number} {key}" for key in new]
         texts = [values[key][0].encode() for key in new]
-        terms = spell_all([values[key][1] for key in new], _with_starts)
+        terms = spell_all([values[key][1] for key in new], _starts)
         batch.value_keys.extend(keys)
         batch.values.extend(_as_json({"key": keys, "text": texts, f"s{number}": terms}))
 
 
 def _flatten(column: list[Any]) -> tuple[list[str], Callable[[list[Any]], list[Any]]]:
     """All the texts of a column, and a way to sort what is made of them back into records."""
-    if set(map(type, column)) == {str}:
-        return column, lambda made: made
+    kinds = set(map(type, column))
+    if kinds in ({str}, {int}):
+        return list(map(str, column)), lambda made: made
     groups = [texts_of(value) for value in column]
     bounds = list(pairwise(accumulate(map(len, groups), initial=0)))
     return list(chain.from_iterable(groups)), lambda made: [made[a:b] for a, b in bounds]
@@ -122,11 +123,6 @@ def _as_json(fields: dict[str, Sequence[Any]]) -> list[str]:
 @lru_cache(maxsize=64)
 def _document_type(names: tuple[str, ...]) -> type[msgspec.Struct]:
     return msgspec.defstruct("Document", names, gc=False)
-
-
-def _with_starts(words: str) -> str:
-    spaced = words.replace("\0", " \0 ").replace("\x02", " \x02 ")
-    return " ".join(map(_starts, spaced.split()))
 
 
 @lru_cache(maxsize=65536)

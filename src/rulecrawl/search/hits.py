@@ -2,14 +2,15 @@
 
 import html
 import sys
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Callable, Iterable
+from functools import cache
+from itertools import chain, islice
 from typing import NamedTuple
 
-from rulecrawl.search.finding import is_word_edge, spans
+from rulecrawl.search.finding import is_whole, spans
 from rulecrawl.search.query import Phrase, Query
 from rulecrawl.search.settings import Layout
-from rulecrawl.search.text import fold, has_unspaced
+from rulecrawl.search.text import fold, fold_all, has_unspaced
 from rulecrawl.search.values import texts_of
 from rulecrawl.store.records import Values
 
@@ -48,73 +49,87 @@ class Match(NamedTuple):
     layout: Layout
 
 
+class _Place(NamedTuple):
+    """A text of a record, with where a phrase stands in its folded form."""
+
+    field: str
+    text: str
+    folded: str
+    phrase: Phrase
+    spans: list[tuple[int, int]]
+
+
 def needed(query: Query, end: int) -> int:
     """How many matches `ranked` may read to give the hits up to `end`."""
-    return max(end, WINDOW) if _partable(query, None) else end
+    return max(end, WINDOW) if _can_part_words(query) else end
 
 
 def ranked(matches: Iterable[Match], query: Query, offset: int, limit: int) -> list[Hit]:
     """`matches` come best first, and are read no further than needed."""
     matches, end = iter(matches), min(offset + limit, sys.maxsize)
-    whole: list[Match] = []
-    parts: list[Match] = []
-    window = list(islice(matches, 2))
-    if len(window) > 1 and _partable(query, None):
-        for place in range(WINDOW):
-            match = window[place] if place < 2 else next(matches, None)
-            if match is None:
-                break
-            (whole if _is_on_whole_words(match, query) else parts).append(match)
-            if len(whole) == end:
-                break
-    else:
-        whole = window
-    parts += islice(matches, max(end - len(whole) - len(parts), 0))
+    phrases = cache(query.phrases)
+    whole: list[tuple[Match, list[_Place]]] = []
+    parts: list[tuple[Match, list[_Place]]] = []
+    first = list(islice(matches, 2))
+    matches = chain(first, matches)
+    # A lone match needs no dictionary.
+    for match in islice(matches, WINDOW if len(first) > 1 and _can_part_words(query) else 0):
+        places = _places(match, phrases)
+        (whole if _are_whole_words(places) else parts).append((match, places))
+        if len(whole) == end:
+            break
+    parts += ((match, []) for match in islice(matches, max(end - len(whole) - len(parts), 0)))
     # Scores must fall in the order of the hits.
-    if whole and parts and parts[0].score > whole[-1].score:
-        scale = whole[-1].score / parts[0].score / 2
-        parts = [match._replace(score=match.score * scale) for match in parts]
-    chosen = [*whole, *parts][offset:end]
-    return [Hit(m.score, m.table, m.id, m.record, _highlights(m, query)) for m in chosen]
+    scale = 1.0
+    if whole and parts and parts[0][0].score > whole[-1][0].score:
+        scale = whole[-1][0].score / parts[0][0].score / 2
+    hits = []
+    for rank, (match, places) in enumerate([*whole, *parts][offset:end], offset):
+        score = match.score if rank < len(whole) else match.score * scale
+        highlights = _highlights(places or _places(match, phrases))
+        hits.append(Hit(score, match.table, match.id, match.record, highlights))
+    return hits
 
 
-def _partable(query: Query, field: str | None) -> list[Phrase]:
-    """The phrases that can match a part of a word."""
-    return [p for p in query.phrases(field) if has_unspaced(p[0]) or has_unspaced(p[-1])]
+def _can_part_words(query: Query) -> bool:
+    return any(has_unspaced(phrase[0] + phrase[-1]) for phrase in query.phrases(None))
 
 
-def _is_on_whole_words(match: Match, query: Query) -> bool:
-    whole: set[Phrase] = set()
-    partial: set[Phrase] = set()
-    for name in match.layout.fields:
-        phrases = [phrase for phrase in _partable(query, name) if phrase not in whole]
-        for text in map(fold, texts_of(match.record.get(name)) if phrases else ()):
-            for phrase in phrases:
-                for start, end in islice(spans(text, phrase), _MOST_MARKS):
-                    if is_word_edge(text, start) and is_word_edge(text, end):
-                        whole.add(phrase)
-                        break
-                    partial.add(phrase)
-    return partial <= whole
+def _places(match: Match, phrases: Callable[[str], list[Phrase]]) -> list[_Place]:
+    record = match.record
+    texts = [(n, t) for n in match.layout.fields if phrases(n) for t in texts_of(record.get(n))]
+    return [
+        _Place(name, text, folded, phrase, found)
+        for (name, text), folded in zip(texts, fold_all([text for _, text in texts]), strict=True)
+        for phrase in phrases(name)
+        if (found := spans(folded, phrase, _MOST_MARKS))
+    ]
 
 
-def _highlights(match: Match, query: Query) -> dict[str, list[Piece]]:
-    highlights = {}
-    for name in match.layout.fields:
-        phrases = query.phrases(name)
-        pieces: list[Piece] = []
-        for text in texts_of(match.record.get(name)) if phrases else ():
-            if len(pieces) < _MOST_MARKS and (marks := _marks(text, phrases)):
-                pieces += [Piece(" · ", False)] * bool(pieces) + _excerpt(text, marks)
-        if pieces:
-            highlights[name] = pieces
+def _are_whole_words(places: list[_Place]) -> bool:
+    whole = set()
+    for _, _, folded, phrase, found in places:
+        if phrase not in whole and any(is_whole(folded, *span) for span in found):
+            whole.add(phrase)
+    return all(place.phrase in whole for place in places)
+
+
+def _highlights(places: list[_Place]) -> dict[str, list[Piece]]:
+    by_text: dict[tuple[str, str, str], list[tuple[int, int]]] = {}
+    for place in places:
+        by_text.setdefault(place[:3], []).extend(place.spans)
+    highlights: dict[str, list[Piece]] = {}
+    for (name, text, folded), found in by_text.items():
+        pieces = highlights.setdefault(name, [])
+        if len(pieces) < _MOST_MARKS:
+            pieces += [Piece(" · ", False)] if pieces else []
+            pieces += _excerpt(text, _unfolded(text, folded, sorted(found)))
     return highlights
 
 
-def _marks(text: str, phrases: list[Phrase]) -> list[tuple[int, int]]:
-    folded = fold(text)
-    found = sorted(span for p in phrases for span in islice(spans(folded, p), _MOST_MARKS))
-    if all(fold(text[start:end]) == folded[start:end] for start, end in found):
+def _unfolded(text: str, folded: str, found: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    marked = ((text[start:end], folded[start:end]) for start, end in found)
+    if all(before == after or fold(before) == after for before, after in marked):
         return found
     origins = _origins(text, max(end for _, end in found))
     return [(origins[start], max(origins[end], origins[end - 1] + 1)) for start, end in found]

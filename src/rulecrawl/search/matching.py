@@ -46,7 +46,7 @@ class Matcher:
         return combined(Occur.Must, [self._phrase(one, names) for one in condition.phrases])
 
     def _phrase(self, phrase: Phrase, names: list[str]) -> tantivy.Query:
-        terms: list[str | tuple[int, str]] = [(at, stem(t)) for at, t in placed_terms(phrase)]
+        terms: list[str | tuple[int, str]] = list(placed_terms(phrase, stem))
         queries = []
         for name in names:
             field = f"t{self._numbers[name]}"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rulecrawl.search.finding import WORD
 from rulecrawl.search.settings import Layout
-from rulecrawl.search.text import fold, has_unspaced, units
+from rulecrawl.search.text import fold, units
 
 
 class Suggestion(NamedTuple):
@@ -27,9 +27,6 @@ class Prefix:
         while at >= 0 and self._starts_with_word and not WORD.match(folded, at):
             at = folded.find(self.folded, at + 1)
         return at >= 0
-
-    def ends_in_word(self) -> bool:
-        return not has_unspaced(self.units[-1])
 
     def best(self, found: Iterable[Suggestion], limit: int) -> list[Suggestion]:
         """The heaviest first; then those that start with the prefix; then the shortest."""

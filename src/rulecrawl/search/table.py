@@ -11,7 +11,7 @@ from rulecrawl.search.matching import Matcher, combined
 from rulecrawl.search.query import Query
 from rulecrawl.search.settings import Layout
 from rulecrawl.search.suggestions import Prefix, Suggestion
-from rulecrawl.search.text import fold_all, has_unspaced, placed_terms
+from rulecrawl.search.text import fold_all, placed_terms
 from rulecrawl.search.upkeep import Indexes, State
 from rulecrawl.store.records import Records
 
@@ -37,11 +37,7 @@ class TableIndex:
     def completions(self, field: str, prefix: Prefix, limit: int) -> Iterator[Suggestion]:
         """The shortest values of a field that hold the prefix."""
         number, weight = self.layout.columns.index(field), self.layout.suggest[field]
-        terms = {
-            term if has_unspaced(unit) else term[:LONGEST_START]
-            for unit in prefix.units
-            for _, term in placed_terms([unit])
-        }
+        terms = {term for _, term in placed_terms(prefix.units, lambda w: w[:LONGEST_START])}
         schema = self._value_schema
         queries = [tantivy.Query.term_query(schema, f"s{number}", term, "freq") for term in terms]
         seen = set()

@@ -11,7 +11,8 @@ import re
 from array import array
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from unicodedata import normalize
+from threading import Lock
+from unicodedata import is_normalized, normalize
 
 import tantivy
 
@@ -37,14 +38,18 @@ _WIDE_MARKS = [(mark, normalize("NFKC", mark)) for mark in "，：；！？（�
 has_unspaced = re.compile(f"[{UNSPACED}]").search
 
 
-def analyzer(*, stemmed: bool) -> tantivy.TextAnalyzer:
-    builder = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.whitespace())
-    return (builder.filter(tantivy.Filter.stemmer("english")) if stemmed else builder).build()
+_STEMMER = (
+    tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.raw())
+    .filter(tantivy.Filter.stemmer("english"))
+    .build()
+)
+_STEMMER_LOCK = Lock()
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=1 << 17)
 def stem(word: str) -> str:
-    return "".join(analyzer(stemmed=True).analyze(word))
+    with _STEMMER_LOCK:
+        return "".join(_STEMMER.analyze(word))
 
 
 def fold(text: str) -> str:
@@ -63,20 +68,27 @@ def fold_all(texts: Sequence[str]) -> list[str]:
     # Without these, most Chinese text passes the normaliser's quick check.
     for wide, narrow in _WIDE_MARKS:
         joined = joined.replace(wide, narrow)
-    return _END.join([normalize("NFKC", t) for t in joined.split(_END)]).casefold().split(_END)
+    if not is_normalized("NFKC", joined):
+        joined = _END.join([normalize("NFKC", text) for text in joined.split(_END)])
+    return joined.casefold().split(_END)
 
 
-def spell_all(folded: Sequence[str], respell: Callable[[str], str] = str) -> list[str]:
-    """Each text as its terms, with spaces between. `respell` is given all the words as one text."""
+def spell_all(folded: Sequence[str], respell: Callable[[str], str]) -> list[str]:
+    """Each text as its terms, with spaces between. `respell` gives the terms of a word."""
     if not folded:
         return []
     joined = _END.join(folded)
     if joined.isascii():
-        return respell(joined.translate(_ASCII_NOT_IN_WORDS)).split(_END)
+        return _each_word(joined.translate(_ASCII_NOT_IN_WORDS), respell).split(_END)
     parts = _RUN.split(joined)
-    parts[::2] = respell(_NOT_IN_WORDS.sub(" ", "\x02".join(parts[::2]))).split("\x02")
+    parts[::2] = _each_word(_NOT_IN_WORDS.sub(" ", "\x02".join(parts[::2])), respell).split("\x02")
     parts[1::2] = _characters_and_pairs(parts[1::2])
     return "".join(parts).split(_END)
+
+
+def _each_word(words: str, respell: Callable[[str], str]) -> str:
+    spaced = words.replace(_END, f" {_END} ").replace("\x02", " \x02 ")
+    return " ".join(map(respell, spaced.split()))
 
 
 def _characters_and_pairs(runs: list[str]) -> list[str]:
@@ -99,7 +111,7 @@ def units(folded: str) -> list[str]:
     return found
 
 
-def placed_terms(phrase: Sequence[str]) -> list[tuple[int, str]]:
+def placed_terms(phrase: Sequence[str], respell: Callable[[str], str]) -> list[tuple[int, str]]:
     """The terms that prove that these units stand together, each with its position."""
     terms, position = [], 0
     for unit in phrase:
@@ -107,6 +119,6 @@ def placed_terms(phrase: Sequence[str]) -> list[tuple[int, str]]:
             terms += [(position + 2 * at + 1, unit[at : at + 2]) for at in range(len(unit) - 1)]
             position += 2 * len(unit) - 1
         else:
-            terms.append((position, unit))
+            terms.append((position, unit if has_unspaced(unit) else respell(unit)))
             position += 1
     return terms

@@ -20,15 +20,15 @@ import tantivy
 from rulecrawl.model.errors import StoreError
 from rulecrawl.search.documents import Documents, record_schema, value_schema
 from rulecrawl.search.settings import Layout
-from rulecrawl.search.text import analyzer
 from rulecrawl.search.values import exact_term
 from rulecrawl.store.records import Stored
 from rulecrawl.store.store import Store
 
 # Raise it whenever a record would give other documents.
-FORMAT = 1
+FORMAT = 2
 _BATCH = 500
-_HEAP = 200_000_000
+# Large, so that a million records need no merge. Only what is used is allocated.
+_HEAP = 400_000_000
 
 
 class Damaged(StoreError):
@@ -121,8 +121,6 @@ def _open(folder: Path, schema: tantivy.Schema) -> tantivy.Index:
     folder.mkdir(parents=True, exist_ok=True)
     index = tantivy.Index(schema, str(folder))
     index.config_reader("manual")
-    index.register_tokenizer("stemmed", analyzer(stemmed=True))
-    index.register_tokenizer("unstemmed", analyzer(stemmed=False))
     return index
 
 

@@ -1,0 +1,80 @@
+"""What a real server is hard to bring to do, on stand-ins."""
+
+import base64
+import json
+import ssl
+
+import pytest
+import trustme
+
+from rulecrawl import StoreError, UsageError
+from rulecrawl.search import connection, servers
+from rulecrawl.search.connection import Connection, is_loopback
+from rulecrawl.store.store import Store
+from tests.support.site import Reply, in_turn
+
+
+def answer(value, status=200):
+    return Reply(json.dumps(value), status, type="application/json")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://me:sesame@127.0.0.1",
+        "opensearch://me:sesame/1@127.0.0.1",
+        "opensearch://me:1?sesame@127.0.0.1",
+        "opensearch://me:1#sesame@127.0.0.1",
+        "opensearch://me:sesame@",
+        "opensearch://me:sesame@127.0.0.1/_all",
+        "opensearch://me:sesame@127.0.0.1/a*",
+        "opensearch://me:sesame@127.0.0.1/Talks",
+        "opensearch://me:sesame@127.0.0.1?ssl=true",
+        "opensearch://me:sesame@127.0.0.1?tls=no",
+        "opensearch://me:sesame@127.0.0.1?ca=missing.pem",
+    ],
+)
+def test_a_bad_url_is_refused_without_its_password(url):
+    with pytest.raises(UsageError) as refusal:
+        servers.check(url)
+    assert "sesame" not in str(refusal.value)
+
+
+def test_only_loopback_goes_without_tls():
+    assert all(map(is_loopback, ["localhost", "127.0.0.9", "::1"]))
+    assert not any(map(is_loopback, ["10.0.0.1", "localhost.example.org"]))
+
+
+def test_tls_is_verified_and_the_login_is_sent(serve, tmp_path):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    site = serve({"/": answer({}, 401)}, tls=context)
+    url = f"elasticsearch://me:ses%40me@127.0.0.1:{site.port}"
+    with pytest.raises(StoreError, match="CERTIFICATE_VERIFY_FAILED"):
+        Connection(f"{url}?tls=true").call("GET", "/")
+    with pytest.raises(StoreError, match=rf"^elasticsearch://127.0.0.1:{site.port} refused"):
+        Connection(f"{url}?ca={tmp_path / 'ca.pem'}").call("GET", "/")
+    (request,) = site.log
+    assert base64.b64decode(request.headers["Authorization"].split()[1]) == b"me:ses@me"
+
+
+def test_another_kind_of_server_is_named(serve):
+    site = serve({"*": "<h1>Welcome</h1>"})
+    with pytest.raises(StoreError, match="not as a search server does"):
+        servers.ServerIndex(f"opensearch://127.0.0.1:{site.port}/talks").search("x")
+
+
+def test_a_busy_server_is_asked_again_and_ik_is_used_if_it_is_there(shelf, serve, monkeypatch):
+    monkeypatch.setattr(connection, "WAITS", (0.001, 0.001))
+    shelf.fill([{"id": 1, "title": "茶"}, {"id": 2, "title": "咖啡"}], None)
+    done, busy = {"index": {"status": 201}}, {"index": {"status": 429, "error": {"type": "busy"}}}
+    bulks = in_turn(answer({}, 429), answer({"items": [done, busy]}), answer({"items": [done]}))
+    site = serve({"/a.talks/_bulk": bulks, "*": answer({})})
+    with Store.read(shelf.folder) as store:
+        url = f"opensearch://127.0.0.1:{site.port}/a"
+        assert servers.export(url, store, ["talks"], {}, False) == ({"talks": 2}, [])
+    assert [one.body.count(b"\n") for one in site.log if "_bulk" in one.path] == [4, 4, 2]
+    (created,) = (one.json for one in site.log if (one.method, one.path) == ("PUT", "/a.talks"))
+    words = created["mappings"]["properties"]["title"]["fields"]["words"]
+    assert words["analyzer"] == "ik_max_word"
