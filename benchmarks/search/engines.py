@@ -16,7 +16,8 @@ from benchmarks.records import TABLE
 from benchmarks.search.questions import WEIGHTS, Question
 from rulecrawl.job.job import Job
 from rulecrawl.search.connection import Connection
-from rulecrawl.search.index import FOLDER, Index
+from rulecrawl.search.index import Index
+from rulecrawl.store.folder import SEARCH_INDEX
 from rulecrawl.store.store import Store
 
 # To compare results, each engine lists every match among this many records.
@@ -29,7 +30,7 @@ class Rulecrawl:
     name = "rulecrawl"
 
     def __init__(self, job: Path) -> None:
-        shutil.rmtree(job.parent / FOLDER, ignore_errors=True)
+        shutil.rmtree(job.parent / SEARCH_INDEX, ignore_errors=True)
         self._index = Index(job.parent, Job.load(job).spec.search)
 
     def build(self) -> None:

@@ -19,7 +19,7 @@ MANY = [
 
 
 def files(shelf, pattern="*.idx"):
-    return {path: path.stat().st_mtime_ns for path in shelf.folder.glob(f"search/**/{pattern}")}
+    return {path: path.stat().st_mtime_ns for path in shelf.folder.glob(f"crawl.search/**/{pattern}")}
 
 
 def test_an_open_index_follows_changes_without_being_rebuilt(shelf):
@@ -61,7 +61,7 @@ def test_a_damaged_index_is_rebuilt(shelf, harm):
 
 def test_it_is_rebuilt_when_lost_or_made_otherwise(shelf, monkeypatch):
     shelf.fill().catch_up()
-    shutil.rmtree(shelf.folder / "search")
+    shutil.rmtree(shelf.folder / "crawl.search")
     assert len(shelf.index().search("爬虫")) == 2
     before = files(shelf)
     monkeypatch.setattr(upkeep, "FORMAT", 0)
@@ -80,7 +80,7 @@ def test_an_open_index_follows_a_fresh_crawl(shelf, project):
 
 def test_a_change_applied_twice_gives_no_copies(shelf):
     shelf.fill().catch_up()
-    (state,) = shelf.folder.glob("search/*/state.json")
+    (state,) = shelf.folder.glob("crawl.search/*/state.json")
     earlier = json.loads(state.read_text())["change"]
     shelf.fill([*TALKS, {"id": 7, "title": "新框架"}]).catch_up()
     state.write_text(json.dumps(json.loads(state.read_text()) | {"change": earlier}))
@@ -110,7 +110,7 @@ def test_a_folder_that_cannot_be_used_is_named(shelf, tmp_path):
     with pytest.raises(StoreError, match="holds no crawl yet"):
         Index(tmp_path).search("x")
     index = shelf.fill()
-    (shelf.folder / "search").touch()
+    (shelf.folder / "crawl.search").touch()
     with pytest.raises(StoreError, match="cannot hold the search index"):
         index.search("x")
 

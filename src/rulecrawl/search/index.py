@@ -21,8 +21,6 @@ from rulecrawl.store.store import Store
 
 __all__ = ["Hit", "Index", "Suggestion"]
 
-FOLDER = "search"
-
 Answer = TypeVar("Answer")
 
 
@@ -33,7 +31,7 @@ class Index:
         self, folder: str | os.PathLike[str], settings: Mapping[str, SearchSpec] | None = None
     ) -> None:
         self._folder = Path(folder)
-        self._files = self._folder / FOLDER
+        self._files = self._folder / folders.SEARCH_INDEX
         self._settings = settings or {}
         self._open: dict[tuple[str, str], TableIndex] = {}
         self._local = threading.local()
