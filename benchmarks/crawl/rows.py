@@ -15,6 +15,21 @@ def read_rows(folder: Path) -> Counter[str]:
     return rows
 
 
+class SameRows:
+    """Stops the suite unless every run gives the first run's rows, `count` of them if known."""
+
+    def __init__(self, count: int | None) -> None:
+        self._count = count
+        self.rows: Counter[str] = Counter()
+
+    def check(self, who: str, rows: Counter[str]) -> None:
+        self.rows = self.rows or rows
+        if different := difference(self.rows, rows):
+            raise SystemExit(f"{who}: the rows differ from the first run's.\n{different}")
+        if not rows or self._count not in (None, rows.total()):
+            raise SystemExit(f"{who}: {rows.total():,} rows are not what the site holds.")
+
+
 def difference(expected: Counter[str], got: Counter[str]) -> str:
     """What is missing and what is extra, with examples. Empty if the rows are the same."""
     lines = []

@@ -4,10 +4,11 @@ Each page gives one row with its URL, so contestants with equal rows have read t
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.sites import shop, wiki
+from benchmarks.sites.computed import tree
 from benchmarks.sites.on_disk import folder_of
 from tests.support.nginx import POSTGRESQL_DOCS, PYTHON_DOCS
 
@@ -74,3 +75,21 @@ WORKLOADS = {
     "python": Workload("Python docs", lambda: PYTHON_DOCS, "index.html", _PYTHON),
     "postgresql": Workload("PostgreSQL docs", lambda: POSTGRESQL_DOCS, "index.html", _POSTGRESQL),
 }
+
+
+def shop_workload(quick: bool) -> Workload:
+    """A quick trial reads one product in ten."""
+    if not quick:
+        return WORKLOADS["shop"]
+    lists = len(shop.CATEGORIES) * shop.LISTS_PER_CATEGORY
+    return replace(
+        WORKLOADS["shop"],
+        rules={"scope": {"deny": [r"/product/.*[1-9]\.html"]}, **_SHOP},
+        pages=lists + (shop.PAGES - lists) // 10,
+    )
+
+
+def tree_job(sites: list[str], settings: dict = SETTINGS) -> dict:
+    starts = [site + tree.START for site in sites]
+    page = _page_type(heading={"css": "h1"}, price={"css": ".price"})
+    return {"start": starts if len(starts) > 1 else starts[0], **settings, "pages": {"page": page}}

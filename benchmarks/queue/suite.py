@@ -30,7 +30,7 @@ def run(options: argparse.Namespace) -> None:
         folder = Path(scratch)
         job = folder / "job.yaml"
         job.write_text(yaml.safe_dump(_job(site), sort_keys=False))
-        seconds, megabytes = measure(RULECRAWL.command(folder), crawler_cpu)
+        seconds, megabytes, _ = measure(RULECRAWL.command(folder), crawler_cpu)
         status = [PROJECT / "bin/rulecrawl", "status", job, "--dir", folder / "crawl", "--json"]
         found = json.loads(subprocess.check_output(status))["found"]
     print_table(

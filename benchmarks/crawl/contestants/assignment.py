@@ -22,6 +22,7 @@ class Assignment:
         self.start: str = job["start"]
         self.site = "/".join(self.start.split("/")[:3]) + "/"
         self.connections: int = job["fetch"]["concurrency"]
+        self.ca_file: str | None = job["fetch"].get("verify")
         self.deny: list[str] = job.get("scope", {}).get("deny", [])
         self._readers = []
         for page in job["pages"].values():

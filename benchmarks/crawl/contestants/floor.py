@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import ssl
 import time
 from pathlib import Path
 
@@ -92,8 +93,11 @@ async def crawl(job: Assignment, store: Store) -> None:
                 store.add(url, None, [])
             queue.task_done()
 
+    trusted = ssl.create_default_context(cafile=job.ca_file) if job.ca_file else True
     session = aiohttp.ClientSession(
-        cookie_jar=aiohttp.DummyCookieJar(), timeout=aiohttp.ClientTimeout()
+        connector=aiohttp.TCPConnector(ssl=trusted),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(),
     )
     async with session, asyncio.TaskGroup() as group:
         workers = [group.create_task(work(session)) for _ in range(job.connections)]

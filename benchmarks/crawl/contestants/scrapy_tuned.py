@@ -61,7 +61,7 @@ class Spider(scrapy.Spider):
     output: TextIO
 
     async def start(self):
-        yield _request(self.job.start)
+        yield bare_request(self.job.start)
 
     def parse(self, response):
         if response.status != 200 or not isinstance(response, HtmlResponse):
@@ -69,10 +69,10 @@ class Spider(scrapy.Spider):
         row, hrefs = self.job.read(response.url, response.body)
         # A yielded item would pass through the pipeline and its signals.
         self.output.write(json.dumps(row) + "\n")
-        return [_request(url) for url in self.links.on(response.url, hrefs)]
+        return [bare_request(url) for url in self.links.on(response.url, hrefs)]
 
 
-def _request(url: str) -> scrapy.Request:
+def bare_request(url: str) -> scrapy.Request:
     return scrapy.Request(url, dont_filter=True, meta={"verbatim_url": True})
 
 

@@ -9,6 +9,15 @@ from scrapy.linkextractors import LinkExtractor
 
 from benchmarks.crawl.contestants.assignment import Assignment, Reader, collapse
 
+SETTINGS = {
+    "LOG_LEVEL": "WARNING",
+    # On in a new project's settings.
+    "ROBOTSTXT_OBEY": True,
+    # These two would listen on ports.
+    "REMOTE_CONTROL_ENABLED": False,
+    "TELNETCONSOLE_ENABLED": False,
+}
+
 
 def selector_reader(fields: dict[str, dict], links: str) -> Reader:
     """Gives no hrefs: LinkExtractor finds the links."""
@@ -42,21 +51,17 @@ class Spider(scrapy.Spider):
             yield from response.follow_all(self.links.extract_links(response))
 
 
+def link_extractor(job: Assignment) -> LinkExtractor:
+    return LinkExtractor(allow=f"^{re.escape(job.site)}", deny=job.deny)
+
+
 if __name__ == "__main__":
     job = Assignment(selector_reader)
-    process = AsyncCrawlerProcess(
-        {
-            "CONCURRENT_REQUESTS": job.connections,
-            "CONCURRENT_REQUESTS_PER_DOMAIN": job.connections,
-            "FEEDS": {job.output: {"format": "jsonlines", "encoding": "utf-8"}},
-            "LOG_LEVEL": "WARNING",
-            # On in a new project's settings.
-            "ROBOTSTXT_OBEY": True,
-            # These two would listen on ports.
-            "REMOTE_CONTROL_ENABLED": False,
-            "TELNETCONSOLE_ENABLED": False,
-        }
-    )
-    links = LinkExtractor(allow=f"^{re.escape(job.site)}", deny=job.deny)
-    process.crawl(Spider, job=job, links=links)
+    own = {
+        "CONCURRENT_REQUESTS": job.connections,
+        "CONCURRENT_REQUESTS_PER_DOMAIN": job.connections,
+        "FEEDS": {job.output: {"format": "jsonlines", "encoding": "utf-8"}},
+    }
+    process = AsyncCrawlerProcess(SETTINGS | own)
+    process.crawl(Spider, job=job, links=link_extractor(job))
     process.start()

@@ -1,0 +1,1 @@
+"""Crawls by several processes, through Redis or through pipes."""
