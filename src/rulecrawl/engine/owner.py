@@ -73,6 +73,8 @@ class Owner:
         self._frontier = frontier = Frontier(job, store, self._now(), is_remote=crew is not None)
         if hooks.on_record:
             frontier.ledger.run_hooks = RecordStore(job, store, hooks.on_record).run_hooks
+            # A hook's search reads what is committed, and must find the tables there.
+            store.commit()
         self._feeder = Feeder(job, rules, frontier, store.meta)
         self.cookies = CookieJar(store.cookies())
         self._courier = Courier(job, hooks, self.ask_permit, self.report)
