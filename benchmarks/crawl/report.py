@@ -5,12 +5,17 @@ from statistics import median
 from typing import NamedTuple
 
 from benchmarks import machine
+from benchmarks.chart import bar_chart
 from benchmarks.crawl.lineup import RULECRAWL, Contestant
 from benchmarks.crawl.workloads import CONNECTIONS, Workload
 from benchmarks.environments import PEERS, PROJECT, versions
 from benchmarks.measure import Measurement
 from benchmarks.table import print_table
 from tests.support.nginx import NGINX
+
+CONDITIONS = (
+    f"Whole process on one CPU, nginx on another, {CONNECTIONS} connections, same rows."
+)
 
 
 class Result(NamedTuple):
@@ -44,17 +49,27 @@ def print_report(results: list[Result]) -> None:
         for each in contestants
     ]
     print_table("Peak RSS in MB, median", ["", *titles], megabytes)
-    print(
-        f"Whole process on one CPU, nginx on another, {CONNECTIONS} connections, the same rows.\n"
-    )
+    print(f"{CONDITIONS}\n")
     print(f"Hardware: {machine.describe()}.\n")
     print(f"Versions: {', '.join(_versions())}.\n")
+
+
+def chart(results: list[Result]) -> str:
+    panels = {
+        f"{result.workload.title}, {result.pages:,} pages": {
+            each.title: result.pages / result.seconds(each) for each in result.runs
+        }
+        for result in results
+    }
+    notes = [CONDITIONS, f"{machine.describe()}."]
+    return bar_chart("Pages a second (longer is faster)", panels, RULECRAWL.title, notes)
 
 
 def _versions() -> list[str]:
     nginx = subprocess.check_output([NGINX, "-v"], stderr=subprocess.STDOUT, text=True)
     return [
-        *versions(PROJECT, ["rulecrawl", "aiohttp", "turbohtml", "uvloop"]),
+        *versions(PROJECT, ["rulecrawl", "httptools", "turbohtml", "uvloop"]),
+        *(f"{found} (the floor's)" for found in versions(PROJECT, ["aiohttp"])),
         *versions(PEERS, ["scrapy", "crawlee", "scrapling", "frostwork", "lxml"]),
         f"nginx {nginx.rpartition('/')[2].strip()}",
     ]

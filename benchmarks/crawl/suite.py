@@ -6,11 +6,11 @@ from pathlib import Path
 
 from benchmarks import machine
 from benchmarks.crawl.lineup import CONTESTANTS, Contestant
-from benchmarks.crawl.report import Result, print_report
+from benchmarks.crawl.report import Result, chart, print_report
 from benchmarks.crawl.rows import SameRows
 from benchmarks.crawl.trial import crawl
 from benchmarks.crawl.workloads import WORKLOADS, Workload
-from benchmarks.environments import compile_bytecode, install_peers
+from benchmarks.environments import ROOT, compile_bytecode, install_peers
 from benchmarks.measure import Measurement
 from benchmarks.options import positive
 from tests.support.nginx import NGINX, serve
@@ -28,6 +28,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     several = {"action": "extend", "nargs": "+", "help": "default: all"}
     parser.add_argument("--workload", choices=WORKLOADS, **several)
     parser.add_argument("--contestant", choices=CONTESTANTS, **several)
+    parser.add_argument(
+        "--chart",
+        nargs="?",
+        type=Path,
+        const=ROOT / "docs/speed.svg",
+        metavar="FILE",
+        help="also draw the figures (default FILE: docs/speed.svg)",
+    )
 
 
 def run(options: argparse.Namespace) -> None:
@@ -41,7 +49,10 @@ def run(options: argparse.Namespace) -> None:
         install_peers()
     for environment in {contestant.environment for contestant in contestants}:
         compile_bytecode(environment)
-    print_report([_race(WORKLOADS[name], repeats) for name in options.workload or WORKLOADS])
+    results = [_race(WORKLOADS[name], repeats) for name in options.workload or WORKLOADS]
+    print_report(results)
+    if options.chart:
+        options.chart.write_text(chart(results), "utf-8")
 
 
 def _race(workload: Workload, repeats: dict[Contestant, int]) -> Result:
@@ -57,7 +68,8 @@ def _race(workload: Workload, repeats: dict[Contestant, int]) -> Result:
             measurement, rows = crawl(contestant.command, workload.job(site), crawler_cpu)
             runs[contestant].append(measurement)
             who = f"{workload.title}: {contestant.title}"
-            print(f"{who}: {measurement.seconds:.2f} s, {rows.total():,} rows", file=sys.stderr)
+            times = f"{measurement.seconds:.2f} s ({measurement.cpu_seconds:.2f} s of CPU)"
+            print(f"{who}: {times}, {rows.total():,} rows", file=sys.stderr)
             same.check(who, rows)
     return Result(workload, same.rows.total(), runs)
 

@@ -1,0 +1,1 @@
+"""Crawls unlike the shop: other transports, sizes and interfaces."""
