@@ -71,7 +71,8 @@ _DOCUMENTATION = {
     ),
     "Debian packages in Chinese": (
         "debian-reference/ch11.zh-cn.html", "debian-reference/ch10.zh-cn.html",
-        "//table[normalize-space(thead/tr/th[2])='流行度']/tbody/tr", {"package": "td[1]", "size": "td[3]"},
+        "//table[normalize-space(thead/tr/th[2])='流行度']/tbody/tr",
+        {"package": "td[1]", "size": "td[3]"},
     ),
     "Python guides": (
         f"{_PYTHON}howto/index.html", f"{_PYTHON}faq/index.html",

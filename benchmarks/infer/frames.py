@@ -32,9 +32,11 @@ def framed(frame: str, content: str, rng: random.Random, number: int, *, chinese
             <p>© 2026 {blurb}</p></footer>"""
     elif frame == "divs":
         body = f"""<div id="top"><ul class="m">{links(12, li)}</ul></div>
-            <div class="wrap clearfix"><div class="left"><div class="pos">{links(3, "{} &gt; ")}</div>
+            <div class="wrap clearfix"><div class="left">
+            <div class="pos">{links(3, "{} &gt; ")}</div>
             <h2>{heading}</h2>{content}<div class="pages">{pager}</div></div>
-            <div class="right"><div class="box"><h3>{heading}</h3><ul>{links(10, li, 3, 4)}</ul></div>
+            <div class="right">
+            <div class="box"><h3>{heading}</h3><ul>{links(10, li, 3, 4)}</ul></div>
             <div class="box">{advert}</div>
             <div class="box"><h3>{heading}</h3><ul>{links(8, li, 2, 4)}</ul></div></div></div>
             <div class="bottom">{links(14, "{} | ")}<p>{blurb}</p></div>"""
@@ -42,15 +44,19 @@ def framed(frame: str, content: str, rng: random.Random, number: int, *, chinese
         body = f"""<table width="980" align="center"><tr>{links(9, "<td>{}</td>")}</tr></table>
             <table width="980" align="center"><tr><td width="200" valign="top">
             <table width="100%">{links(14, '<tr><td height="28">{}</td></tr>')}</table>{advert}</td>
-            <td width="780" valign="top"><table width="100%"><tr><td><b>{heading}</b></td></tr></table>
-            {content}<table width="100%"><tr><td align="right">{pager}</td></tr></table></td></tr></table>
+            <td width="780" valign="top"><table width="100%"><tr><td><b>{heading}</b>
+            </td></tr></table>
+            {content}<table width="100%"><tr><td align="right">{pager}</td></tr>
+            </table></td></tr></table>
             <table width="980" align="center"><tr><td>{links(8, "{} ")}</td></tr>
             <tr><td>{blurb}</td></tr></table>"""
     else:
         item = '<div class="css-9ad2kq">{}</div>'
-        body = f"""<div id="root"><div class="css-1hx7c2"><div class="css-u81mz3">{links(8, item)}</div>
+        body = f"""<div id="root"><div class="css-1hx7c2">
+            <div class="css-u81mz3">{links(8, item)}</div>
             <div class="css-k20dj1"><div class="css-7fj3la">{links(18, item)}</div>
-            <div class="css-p0w9e2"><h1>{heading}</h1>{content}<div class="css-3mm1x8">{pager}</div></div></div>
+            <div class="css-p0w9e2"><h1>{heading}</h1>{content}
+            <div class="css-3mm1x8">{pager}</div></div></div>
             <div class="css-z7q1b5">{links(16, item)}<div>{blurb}</div></div></div></div>"""
     head = f"<title>{heading}</title><script>var track = {{page: {number}}};</script>"
     return f"<!doctype html><html><head>{head}</head><body>{body}</body></html>"

@@ -54,12 +54,10 @@ def test_every_browser_gives_the_same_mission(command, line_end):
     assert request.mission == {
         "url": "https://api.shop.example/v1/find?page=1&api_key=${SHOP_API_KEY}",
         "json": {"q": "it's 茶 {{x}}", "password": "${SHOP_PASSWORD}"},
-        "headers": {
-            "accept": "application/json",
-            "authorization": "Bearer ${SHOP_AUTHORIZATION}",
-            "Cookie": "${SHOP_COOKIE}",
-        },
+        "headers": {"accept": "application/json"},
     }
+    login = {"authorization": "Bearer ${SHOP_AUTHORIZATION}", "Cookie": "${SHOP_COOKIE}"}
+    assert request.fetch == {"headers": login}
     assert set(request.secrets.values()) == {"k+123", "p!w", "t0ken", "sid=abc; theme=dark"}
 
 
@@ -83,7 +81,9 @@ def test_every_browser_gives_the_same_mission(command, line_end):
 )
 def test_no_secret_stays_in_the_job(options):
     request = parse_curl(f"curl http://h/ {options}")
-    assert "hunter2" not in to_yaml(request.mission) + str(request.notes) + str(request.places)
+    assert "hunter2" not in to_yaml(request.mission) + to_yaml(request.fetch) + str(
+        request.notes
+    ) + str(request.places)
 
 
 def test_what_is_no_secret_stays():
@@ -147,6 +147,6 @@ def test_a_damaged_command_gives_a_mission_or_a_message():
         else:
             outcomes.add("read")
             assert set(request.secrets) <= set(
-                re.findall(r"\$\{(\w+)\}", json.dumps(request.mission))
+                re.findall(r"\$\{(\w+)\}", json.dumps([request.mission, request.fetch]))
             )
     assert outcomes == {"read", "refused"}

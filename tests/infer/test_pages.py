@@ -103,6 +103,17 @@ def test_clicks_include_and_exclude():
     assert list(filter(None, column(page, api.pick(page, titles[:1], titles[5:])))) == NAMES[:5]
 
 
+def test_a_row_is_excluded_and_included_again():
+    page = cards(lambda n, name: f'<div class="item {"ad" * (n == 3)}"><h3>{name}</h3><p>x</div>')
+    titles = page.root.select("h3")
+    for each in (None, ".item"):
+        assert api.pick(page, titles[:1], titles[2:3], each=each).each == "div.item:not(.ad)"
+    again = api.pick(page, [titles[0], titles[2]], each="div.item:not(.ad)")
+    assert column(page, again) == NAMES
+    with pytest.raises(api.NothingFound, match="excluded"):
+        api.pick(page, titles[:1], titles[3:4], each=".item")
+
+
 def test_a_click_in_the_second_part_of_a_split_row():
     def row(n, name):
         note = f"<dd class=note>Note on {name}</dd>" * (n % 2)
@@ -159,6 +170,15 @@ def test_a_detail_page_is_read_by_labels_and_structured_data():
     assert other.rows(from_text.page) == [{"isbn": "0456", "name": "Assam"}]
 
 
+def test_an_article_is_one_row_and_no_list_of_paragraphs():
+    text = "".join(
+        f"<p>{name} {'is picked in spring. ' * 6}</p><pre>{name}</pre>" for name in NAMES
+    )
+    page = sample(f"{MENU}<h1>On tea</h1><div class=story>{text}</div>")
+    (row,) = page.rows(api.propose(page)[0].page)
+    assert (row["title"], len(row["content"].split("\n"))) == ("On tea", 12)
+
+
 @pytest.mark.parametrize(
     "pager",
     [
@@ -206,7 +226,7 @@ def test_examples_may_be_parts_of_a_text_or_attributes():
     examples = {"grams": "20", "farm": "ahcneS", "link": "http://shop.test/2", "stars": "One"}
     row = page.rows(api.from_examples(page, examples).page)[2]
     assert row == {"grams": 30, "farm": "dlog massA", "link": "http://shop.test/3", "stars": "Two"}
-    with pytest.raises(api.NothingFound, match='price, "9.99", is not on the page'):
+    with pytest.raises(api.NothingFound, match=r'price, "9\.99", is not on the page'):
         api.from_examples(page, {"price": "9.99"})
 
 

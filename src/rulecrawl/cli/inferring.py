@@ -43,7 +43,7 @@ def init(options: Namespace) -> int:
         raise UsageError("give each field one --example, and take them all from one row")
     request = _request(options.source)
     os.environ.update(request.secrets)
-    survey = _Survey(request.mission, examples, render=options.render)
+    survey = _Survey(request, examples, render=options.render)
     job = survey.job()
     _write(job, output)
     for line in [*survey.account(), *request.notes, *_next_steps(request, output)]:
@@ -54,8 +54,8 @@ def init(options: Namespace) -> int:
 class _Survey:
     """One small crawl, so that robots.txt, delays and cookies hold across its few requests."""
 
-    def __init__(self, start: Data, examples: dict[str, str], *, render: bool) -> None:
-        self._start = start
+    def __init__(self, request: api.Request, examples: dict[str, str], *, render: bool) -> None:
+        self._start, self._fetch = request.mission, request.fetch
         self._examples = examples
         self._render = {"render": True} if render else {}
         self._found: tuple[api.Sample, api.Proposal] | RulecrawlError | None = None
@@ -63,11 +63,9 @@ class _Survey:
         self._details: list[api.Sample] = []
         self._notes: list[str] = []
         self._rows: list[Data] = []
-        # The start and the shared headers, as a job with detail pages would have them.
-        shell = api.Proposal("list", {"fields": {}}, 0, {"css": "a"})
-        data = api.build_job(start, shell, {"fields": {}})
-        data["pages"] = dict.fromkeys(("first", "next", "detail"), self._render)
-        self._crawler = Crawler.of_job(Job(data | {"archive": False}, _STAND_IN))
+        pages = dict.fromkeys(("first", "next", "detail"), self._render)
+        data = {"start": self._start, "fetch": self._fetch, "pages": pages, "archive": False}
+        self._crawler = Crawler.of_job(Job(data, _STAND_IN))
         self.mask = self._crawler.job.secrets.mask
 
     def job(self) -> Data:
@@ -152,15 +150,13 @@ class _Survey:
         if detail:
             self._notes.append(f"Each row's own page adds: {', '.join(detail['fields'])}.")
         proposal = proposal._replace(page=self._render | page)
-        return api.build_job(self._start, proposal, detail and self._render | detail)
+        return api.build_job(self._start, proposal, detail and self._render | detail, self._fetch)
 
 
 def _request(source: str) -> api.Request:
     if source == "-":
         if sys.stdin.isatty():
-            say(
-                "Paste the cURL command, then press Enter and Ctrl-D (on Windows, Ctrl-Z and Enter)."
-            )
+            say("Paste the cURL command. End with Enter and Ctrl-D (Windows: Ctrl-Z, Enter).")
         from rulecrawl.document.document import Document
 
         source = Document(sys.stdin.buffer.read()).text

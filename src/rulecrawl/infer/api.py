@@ -88,8 +88,8 @@ def pick(
     """The field that clicks mean: it gives all of `include`, and in HTML none of `exclude`.
 
     `each` is the page type's own. Without it one is inferred, unless the page is a `single` row.
-    It is narrowed only if nothing but its row tells an excluded value from the rest. `taken` has
-    the names in use.
+    It changes only to take in the row of an included value, or to drop that of an excluded one
+    that nothing else tells apart. `taken` has the names in use.
     """
     if not include:
         raise NothingFound("Choose a value first.")

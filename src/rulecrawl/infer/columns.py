@@ -97,7 +97,7 @@ class Columns:
                 expected[head] = None
         expected |= fixed
         many = any(fixed.get(rows.head_of(one) or one, one) != one for one in include)
-        many = many or (not exclude and self._is_one_of_many(spot, expected))
+        many = many or (not exclude and self._is_one_of_many(spot, home, expected))
         candidates = [*locators.in_row(element, rows.parts(home), self.is_label)]
         cost, locator = self._best(candidates, expected, fixed, set(exclude), many=many)
         if locator is None:
@@ -245,9 +245,11 @@ class Columns:
         locator = {"css": ", ".join(dict.fromkeys(map(str, selectors)))}
         return first._replace(locator=locator, rule={**locator, **spot.read})
 
-    def _is_one_of_many(self, spot: Spot, expected: dict[Element, Element | None]) -> bool:
+    def _is_one_of_many(
+        self, spot: Spot, home: Element, expected: dict[Element, Element | None]
+    ) -> bool:
         """Whether the value is one of a row's tags, authors or the like."""
-        if spot.read and not spot.is_link:
+        if (spot.read and not spot.is_link) or spot.element.parent == home.parent:
             return False
         runs = [_run_of(one) for one in expected.values() if one and one not in expected]
         sizes = set(map(len, runs))

@@ -31,6 +31,7 @@ _DROPPED = re.compile(
     r"host|content-length|connection|keep-alive|accept-encoding|te|priority|pragma|cache-control"
     r"|dnt|sec-.*|if-.*|upgrade-insecure-requests|alt-used|proxy-.*|range|:.*|"
 ).fullmatch
+_ABOUT_ONE_REQUEST = ("content-type", "accept", "x-requested-with", "origin", "referer")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII).fullmatch
 
 
@@ -39,7 +40,7 @@ class Request(NamedTuple):
     mission: Data
     # The values of those names. They belong in the environment, and never in a file.
     secrets: dict[str, str]
-    # Settings for the job's `fetch`.
+    # For the job's `fetch`: the headers that detail pages and downloads need too.
     fetch: Data
     # What was left out, for the user.
     notes: list[str]
@@ -82,14 +83,18 @@ def parse_curl(text: str) -> Request:
         raise UsageError(f"A mission's method is one of {', '.join(METHODS)}.")
     mission |= {"method": method} if method != ("POST" if content else "GET") else {}
     mission |= content
-    if headers:
-        mission["headers"] = {name: vault.header(name, value) for name, value in headers.items()}
+    written = {name: vault.header(name, value) for name, value in headers.items()}
+    own = {name: value for name, value in written.items() if name.lower() in _ABOUT_ONE_REQUEST}
+    shared = {name: value for name, value in written.items() if name not in own}
+    mission |= {"headers": own} if own else {}
     notes = {
         "insecure": "--insecure was left out: certificates are checked. See fetch.verify.",
         "proxy": "--proxy was left out. See fetch.proxies.",
     }
     left_out = [note for name, note in notes.items() if name in options]
-    return Request(mission, vault.secrets, {}, left_out, vault.places)
+    return Request(
+        mission, vault.secrets, {"headers": shared} if shared else {}, left_out, vault.places
+    )
 
 
 def _options(words: list[str]) -> Iterator[tuple[str, str]]:

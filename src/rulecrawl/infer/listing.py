@@ -163,6 +163,9 @@ def listing_of(sample: Sample, rows: Rows) -> Listing:
     sheets = [read_table(table, frozenset()) for table in tables]
     if not sheets[0].rows or all(name.startswith("column ") for name in sheets[0].columns):
         return Listing(sample, rows)
+    if any(len(row) > 1 and len(set(row) - {None}) == 1 for sheet in sheets for row in sheet.rows):
+        # Read by headers, a section's name or a pager across the table would be a row.
+        return Listing(sample, Rows(rows.heads, header=headers[0][0].closest("tr")))
     return _table(sample, sheets, {"table": _table_selector(sample, tables, headers[0])})
 
 

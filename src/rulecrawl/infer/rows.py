@@ -1,15 +1,25 @@
 """Finds the elements that repeat as a page's records."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import islice, pairwise
 from statistics import fmean
 from typing import TypeVar
 
 from rulecrawl.document.markup import Element, Node
 from rulecrawl.infer import words
+from rulecrawl.infer.likeness import (
+    EMPHASIS,
+    Likeness,
+    has_content,
+    is_twin,
+    kind_of,
+    outline_of,
+    overlap_of,
+)
 from rulecrawl.infer.values import shape_of
 from rulecrawl.infer.words import HEADINGS, children, lasting_classes, lineage
 
@@ -22,9 +32,7 @@ _COMPARED = 60
 # In elements. Anything larger is a part of the page.
 _LARGEST_ROW = 400
 _DIGIT = re.compile(r"\d").search
-_OPENING_TAG = re.compile(r'<([a-z][\w-]*)(?:[^>]*? class="([^"]*)")?')
-_EMPHASIS = frozenset({"b", "i", "em", "strong", "font", "br", "u", "sup", "sub", "mark", "code"})
-_NEVER_ROWS = words.UNSEEN | _EMPHASIS | {"html", "body", "br", "hr", "th", "col", "input", "meta"}
+_NEVER_ROWS = words.UNSEEN | EMPHASIS | {"html", "body", "br", "hr", "th", "col", "input", "meta"}
 
 
 def spread(items: Sequence[T], count: int) -> list[T]:
@@ -54,7 +62,10 @@ class Rows:
                 return parts
             parts.append(sibling)
         # What follows the last row is its own only as far as other rows have the like.
-        return [head, *(part for part in parts[1 : self._reach + 1] if _kind(part) in self._kinds)]
+        return [
+            head,
+            *(part for part in parts[1 : self._reach + 1] if kind_of(part) in self._kinds),
+        ]
 
     def without(self, elements: Collection[Element]) -> "Rows":
         dropped = set(map(self.head_of, elements))
@@ -87,7 +98,7 @@ class Rows:
 
     @cached_property
     def _kinds(self) -> set[tuple[str, frozenset[str]]]:
-        return {_kind(part) for gap in self.gaps for part in gap}
+        return {kind_of(part) for gap in self.gaps for part in gap}
 
     @cached_property
     def score(self) -> float:
@@ -101,14 +112,25 @@ class Rows:
         head = self.heads[0]
         score: float = len(self.heads) ** 0.8 * length**0.6 * pieces**0.7
         score *= 0.35 if len(self.heads) == 2 else 1
-        score *= 1 - 0.9 * fmean(map(_share_in_a_list, rows)) ** 1.5
-        is_prose = head.tag in ("p", "pre") and not self.split and not words.classes(head)
-        score *= 0.2 if is_prose else 1
-        if head.tag in ("td", "dd") and fmean(len(children(parts[0])) for parts in rows) < 2:
+        score *= 1 - 0.9 * math.pow(fmean(map(_share_in_a_list, rows)), 1.5)
+        score *= 0.2 if self.are_prose else 1
+        if head.tag == "dd" and fmean(len(children(parts[0])) for parts in rows) < 2:
             score *= 0.1
-        if head.parent is not None and words.in_surroundings(head):
+        if words.in_surroundings(head):
             score *= 0.08
         return score * (1.3 if head.closest("main, [role=main]") else 1)
+
+    @cached_property
+    def are_prose(self) -> bool:
+        """Whether these are the paragraphs or sections of one text."""
+        head, some = self.heads[0], spread(self.heads, 9)
+        if head.tag == "pre":
+            return True
+        if head.tag == "p" and not words.classes(head):
+            return not all(one.select_one("br, :scope > :is(a, b, strong)") for one in some)
+        has_no_link = not any(one.select_one(":is(h2, h3) a:not([href^='#'])") for one in some)
+        is_long = fmean(width(one.text) for one in some) > 600
+        return is_long and has_no_link and all(one.select_one("h2, h3") for one in some)
 
     @cached_property
     def are_facts(self) -> bool:
@@ -159,7 +181,7 @@ def find_lists(root: Node) -> list[Rows]:
     seen: set[Element] = set()
     tried: Counter[object] = Counter()
     for family in repeated:
-        place = tuple(_kind(one) for one in islice(lineage(family[0]), 3))
+        place = tuple(kind_of(one) for one in islice(lineage(family[0]), 3))
         if tried[place] > 3 or len(found) > _SEEDS or tried.total() > 4 * _SEEDS:
             continue
         tried[place] += 1
@@ -167,7 +189,7 @@ def find_lists(root: Node) -> list[Rows]:
             continue
         middle = len(family) // 2
         for seed in [*family[middle : middle + 3], *family[:4]]:
-            if seed not in seen and _has_content(seed) and not words.is_advert(seed):
+            if seed not in seen and _may_be_a_row(seed) and not words.is_advert(seed):
                 rows = fellows(seed)
                 seen |= rows.members
                 found += [rows] if len(rows.heads) > 1 else []
@@ -181,31 +203,53 @@ def lists_around(elements: Sequence[Element]) -> list[Rows]:
         rows = fellows(seed)
         if rows.head_of(elements[0]) != seed or len(rows.heads) < 2:
             continue
-        depth = sum(1 for _ in lineage(seed))
-        for other in elements[1:]:
-            if rows.head_of(other) is None and (twin := _twin(seed, other, depth)):
-                rows = _joined(rows, fellows(twin))
-        found.append(rows)
+        found.append(widened(rows, elements[1:]))
     return sorted(found, key=lambda rows: -rows.score)
+
+
+def widened(rows: Rows, elements: Sequence[Element]) -> Rows:
+    """With the rows of these elements too, where they could be rows of the same list."""
+    for element in elements:
+        if rows.head_of(element) is None and (twin := _twin(rows.heads[0], element)):
+            rows = _joined(rows, fellows(twin))
+    return rows
 
 
 def fellows(seed: Element) -> Rows:
     """The elements that are of a kind with this one: its siblings, and those of like parents."""
-    is_alike = _Likeness(seed)
+    is_alike = Likeness(seed)
     path = [seed]
     holders = [_parent(seed)]
     for ancestor in islice(lineage(holders[0]), 4):
         if ancestor.tag in ("body", "html", "main"):
             break
-        level = [one for one in children(_parent(ancestor)) if _is_twin(ancestor, one)]
-        for step in reversed(path[1:]):
-            level = [one for parent in level for one in children(parent) if _is_twin(step, one)]
+        level = _among([_parent(ancestor)], ancestor, partial(is_twin, ancestor))
+        for step in reversed(path[1:]) if len(level) > 1 else ():
+            level = _among(level, step, partial(is_twin, step))
         holders = level if len(level) > len(holders) else holders
         path.append(ancestor)
-    heads = [one for parent in holders for one in children(parent) if is_alike(one)]
+    heads = _among(holders, seed, is_alike)
     header = heads.pop(0) if len(heads) > 2 and is_header(heads[0], heads[1:6]) else None
     rows = Rows(heads, split=True)
     return rows if _is_split(rows) else Rows(heads, header=header)
+
+
+def _among(
+    parents: list[Element], model: Element, test: Callable[[Element], bool]
+) -> list[Element]:
+    """The children that pass. In a long list, a kind that always has is taken on trust."""
+    passed = []
+    runs: Counter[object] = Counter()
+    for parent in parents:
+        for one in parent:
+            if isinstance(one, Element) and one.tag == model.tag:
+                kind = lasting_classes(one.attr("class")), len(one)
+                if runs[kind] > _COMPARED or test(one):
+                    passed.append(one)
+                    runs[kind] += 1
+                else:
+                    runs[kind] -= _COMPARED
+    return passed
 
 
 def is_header(first: Element, others: list[Element]) -> bool:
@@ -218,98 +262,18 @@ def is_header(first: Element, others: list[Element]) -> bool:
     return is_brief and (has_data or not own.isdisjoint(("head", "header", "heading", "thead")))
 
 
-class _Likeness:
-    def __init__(self, seed: Element) -> None:
-        self._seed = seed
-        self._classes = lasting_classes(seed.attr("class"))
-        self._outline = _outline(seed)
-        self._cells = len(children(seed))
-        # In a long list, a class attribute that has always been a row's is taken on trust.
-        self._run: Counter[frozenset[str]] = Counter()
-
-    def __call__(self, other: Element) -> bool:
-        if other.tag != self._seed.tag:
-            return False
-        classes = lasting_classes(other.attr("class"))
-        if self._run[classes] > _COMPARED and len(children(other)) == self._cells:
-            return True
-        is_alike = other == self._seed or self._compare(other, classes)
-        self._run[classes] += 1 if is_alike else -_COMPARED
-        return is_alike
-
-    def _compare(self, other: Element, classes: frozenset[str]) -> bool:
-        if not _has_content(other) or words.is_advert(other) > words.is_advert(self._seed):
-            return False
-        outline = _outline(other)
-        if other.tag == "tr":
-            cells = len(children(other))
-            if ("td" in outline) != ("td" in self._outline) or (cells == 1) != (self._cells == 1):
-                return False
-            if not classes and not self._classes and cells != self._cells:
-                return _overlap(outline, self._outline) > 0.9 and abs(cells - self._cells) < 2
-        overlap = _overlap(outline, self._outline)
-        if classes & self._classes:
-            return overlap >= (0.25 if classes == self._classes else 0.4)
-        if not classes and not self._classes:
-            return overlap >= 0.55 and _is_comparable(self._seed, other)
-        is_item = other.tag in ("li", "tr") or len(outline) > 2
-        return is_item and overlap >= (0.75 if classes and self._classes else 0.6)
-
-
-def _is_comparable(one: Element, other: Element) -> bool:
-    """With no class to go by, a layout's boxes differ from records mostly in size."""
-    if one.tag in ("table", "tbody", "td"):
-        few, many = sorted(len(element.select("td")) for element in (one, other))
-        if many > 1.5 * few and one.tag != "td":
-            return False
-        few, many = sorted(len(element.select("*")) for element in (one, other))
-        return many <= 2 * few + 2
-    return True
-
-
-def _overlap(one: set[str], other: set[str]) -> float:
-    if not one or not other:
-        return 1.0 if one == other else 0.3
-    shared = len(one & other)
-    return (shared / len(one | other) + shared / min(len(one), len(other))) / 2
-
-
-def _outline(element: Element) -> set[str]:
-    """The tags and classes inside an element."""
-    outline: set[str] = set()
-    for tag, names in set(_OPENING_TAG.findall(element.inner_html, 0, 4000)):
-        if tag not in _EMPHASIS:
-            outline.add(tag)
-        outline |= lasting_classes(names)
-    return outline
-
-
-def _is_twin(one: Element, other: Element) -> bool:
-    """Whether two containers play the same part, as the rows of a grid do."""
-    if one == other or one.tag != other.tag:
-        return one == other
-    if _kind(one) != _kind(other) or one.attr("width") != other.attr("width"):
-        return False
-    names = [re.sub(r"\d+", "", element.attr("id") or "") for element in (one, other)]
-    if names[0] != names[1] and one.tag != "section" and not words.classes(one):
-        return False
-    if not words.classes(one) and one.tag in ("table", "td", "div"):
-        return _overlap(_outline(one), _outline(other)) > 0.75
-    return words.is_surrounding(one) == words.is_surrounding(other)
-
-
 def _is_split(rows: Rows) -> bool:
-    filled = [gap for gap in rows.gaps if any(map(_has_content, gap))]
+    filled = [gap for gap in rows.gaps if any(map(has_content, gap))]
     if not filled or len(filled) < 0.6 * len(rows.gaps):
         return False
     if rows.heads[0].tag == "dt" or rows.heads[0].tag in HEADINGS:
         return True
     # The head is what comes first, so the last row has a tail too, and nothing like it leads.
-    opening = {_kind(gap[0]) for gap in filled}
+    opening = {kind_of(gap[0]) for gap in filled}
     last = next(_siblings_after(rows.heads[-1]), None)
     before = next((s for s in rows.heads[0].previous_siblings if isinstance(s, Element)), None)
-    is_led = before is not None and _has_content(before) and _Likeness(filled[0][-1])(before)
-    return last is not None and _kind(last) in opening and not is_led
+    is_led = before is not None and has_content(before) and Likeness(filled[0][-1])(before)
+    return last is not None and kind_of(last) in opening and not is_led
 
 
 def _share_in_a_list(parts: list[Element]) -> float:
@@ -320,18 +284,18 @@ def _share_in_a_list(parts: list[Element]) -> float:
     families: dict[object, list[Element]] = {}
     for part in parts:
         for element in [part, *part.select("*")]:
-            families.setdefault((element.parent, _kind(element)), []).append(element)
+            families.setdefault((element.parent, kind_of(element)), []).append(element)
     largest = 0
     for family in families.values():
         first = family[0]
-        if len(family) < 2 or first.tag in _EMPHASIS:
+        if len(family) < 2 or first.tag in EMPHASIS:
             continue
         size = sum(len(one.text) for one in family)
         if first.tag == "dt":
             size = len(_parent(first).text) * (first.select_one("a") is not None)
         if size > largest:
-            outline = _outline(first)
-            is_compound = len(outline) > 1 and _overlap(outline, _outline(family[-1])) > 0.6
+            outline = outline_of(first)
+            is_compound = len(outline) > 1 and overlap_of(outline, outline_of(family[-1])) > 0.6
             is_linked = first.tag in ("li", "tr", "dt") and all(
                 one.select_one("a") for one in family[:2]
             )
@@ -343,25 +307,44 @@ def _possible_heads(element: Element) -> Iterator[Element]:
     for ancestor in lineage(element):
         if ancestor.tag in ("body", "html"):
             return
-        if ancestor.tag not in _NEVER_ROWS:
+        if _may_be_a_row(ancestor):
             yield ancestor
         before = (node for node in ancestor.previous_siblings if isinstance(node, Element))
-        kinds = set() if ancestor.tag == "tr" else {_kind(ancestor)}
+        kinds = set() if ancestor.tag == "tr" else {kind_of(ancestor)}
         for sibling in islice(before, 0 if ancestor.tag == "td" else MAX_TAIL):
-            if _kind(sibling) not in kinds and _recurs(sibling) and _has_content(sibling):
+            if kind_of(sibling) not in kinds and _may_be_a_row(sibling) and _recurs(sibling):
                 yield sibling
-            kinds.add(_kind(sibling))
+            kinds.add(kind_of(sibling))
+
+
+def _may_be_a_row(element: Element) -> bool:
+    """A value's wrappers repeat with its row, but only the row has its like beside it."""
+    if element.tag in _NEVER_ROWS or not has_content(element):
+        return False
+    if element.tag == "td":
+        return len(element.select("*")) > 3
+    parent = _parent(element)
+    # The last line of a grid may hold a single card.
+    near = [*islice(parent.previous_siblings, 2), *islice(parent.next_siblings, 2)]
+    holders = [
+        parent,
+        *(n for n in near if isinstance(n, Element) and kind_of(n) == kind_of(parent)),
+    ]
+    return element.tag in ("li", "tr", "dt") or any(
+        sum(isinstance(one, Element) and one.tag == element.tag for one in islice(holder, 2000)) > 1
+        for holder in holders
+    )
 
 
 def _recurs(element: Element) -> bool:
     near = [*islice(element.next_siblings, 24), *islice(element.previous_siblings, 24)]
-    return any(isinstance(one, Element) and _kind(one) == _kind(element) for one in near)
+    return any(isinstance(one, Element) and kind_of(one) == kind_of(element) for one in near)
 
 
-def _twin(seed: Element, element: Element, depth: int) -> Element | None:
+def _twin(seed: Element, element: Element) -> Element | None:
     """The ancestor of an element that could be a row beside `seed`."""
-    line = list(lineage(element))
-    named = (one for one in line if one.tag == seed.tag and _kind(one)[1] & _kind(seed)[1])
+    line, depth = list(lineage(element)), sum(1 for _ in lineage(seed))
+    named = (one for one in line if one.tag == seed.tag and kind_of(one)[1] & kind_of(seed)[1])
     level = line[-depth] if len(line) >= depth and line[-depth].tag == seed.tag else None
     return next(named, level)
 
@@ -377,16 +360,6 @@ def _texts(element: Element) -> list[str]:
     return [
         text for text in islice(element.stripped_strings, 40) if len(text) > 1 or text.isalnum()
     ]
-
-
-def _has_content(element: Element) -> bool:
-    if element.tag in words.UNSEEN:
-        return False
-    return bool(element.text.strip()) or element.select_one("img") is not None
-
-
-def _kind(element: Element) -> tuple[str, frozenset[str]]:
-    return element.tag, lasting_classes(element.attr("class"))
 
 
 def _parent(element: Element) -> Element:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from rulecrawl.document.document import Document
 from rulecrawl.infer.sample import Data, Sample
 from rulecrawl.infer.words import words_in
 from rulecrawl.rules.fields import EMPTY
@@ -53,17 +54,18 @@ def typed(
 
     The fields named in `numbers` are known to be numbers, whatever words are around them.
     """
-    plain = sample.rows({**page, "fields": fields})
+    untyped = {name: rule for name, rule in fields.items() if not rule.keys() & {"type", "many"}}
+    plain = sample.rows({**page, "fields": untyped}) if untyped else []
     result = dict(fields)
-    for name, rule in fields.items():
+    for name, rule in untyped.items():
         values = [row[name] for row in plain if row[name] not in EMPTY]
-        if "type" in rule or rule.get("many") or not values:
+        if not values:
             continue
+        alone = Sample(sample.response, Document.of_data(values))
         for kind in ["number"] if name in numbers else _likely_types(name, values, sample):
-            attempt = {**rule, "type": kind}
-            rows = sample.rows({**page, "fields": {name: attempt}})
+            rows = alone.rows({"each": ".", "fields": {name: {"json": ".", "type": kind}}})
             if sum(row[name] is not None for row in rows) == len(values):
-                result[name] = attempt
+                result[name] = {**rule, "type": kind}
                 break
     return result
 
@@ -103,7 +105,7 @@ def _is_mostly_date(text: str) -> bool:
 def _are_amounts(values: list[str]) -> bool:
     """Numbers in one unit. Dropping "kg" from one and "g" from the next would mislead."""
     units = set()
-    for value in values:
+    for value in set(values):
         found = _AMOUNT(value)
         if found is None or re.match(r"0\d|\d{11}", found["digits"]):
             return False

@@ -11,12 +11,13 @@ from rulecrawl.infer.listing import Listing, detail_link, follow_rule, listing_f
 from rulecrawl.infer.locators import chained
 from rulecrawl.infer.naming import name_for
 from rulecrawl.infer.paging import find_paging
-from rulecrawl.infer.rows import Rows, find_lists, lists_around, spread, width
+from rulecrawl.infer.rows import Rows, find_lists, lists_around, spread, widened, width
 from rulecrawl.infer.sample import Data, NothingFound, Part, Pick, Proposal, Sample
 from rulecrawl.infer.spots import Spot
 from rulecrawl.infer.values import shape_of, shortest, typed
 
 MAX_LISTS = 4
+_INSEPARABLE = "Nothing in the page's markup tells the excluded value from the others."
 
 
 def propose(sample: Sample) -> list[Proposal]:
@@ -47,7 +48,9 @@ def pick(
     part: Part,
 ) -> Pick:
     if each is not None:
-        listings = iter([listing_for(sample, each, include[0])])
+        known = listing_for(sample, each, include[0])
+        wider = widened(known.rows, include[1:]) if known.rows.heads else known.rows
+        listings = iter([known if wider is known.rows else listing_of(sample, wider)])
     else:
         around = [] if single else _plausible(lists_around(include))
         listings = (listing_of(sample, rows) for rows in around[:4])
@@ -62,7 +65,17 @@ def pick(
             field = listing.field(spot, wanted) if listing.rows.heads else None
         matches = field.finder.matches(field.column) if field else []
         if field and (each is not None or _is_common(len(matches), listing)):
+            if refused and not isinstance(listing.each, dict):
+                selected = Rows(sample.select_rows(listing.each))
+                if any(
+                    selected.head_of(e) != listing.rows.head_of(e)
+                    for e in refused
+                    if not listing.rows.split
+                ):
+                    raise NothingFound(_INSEPARABLE)
             return _pick(sample, listing.each, field.name, field.rule, matches)
+    if exclude and each is not None:
+        raise NothingFound(_INSEPARABLE)
     spot = _clicked(include[0], part, detail.is_label)
     column = detail.column_at(sample, spot, exclude)
     if column is None:
@@ -254,7 +267,7 @@ def _is_the_point(sample: Sample, rows: Rows, *, has_pager: bool) -> bool:
         return False
     if len(detail.subjects(sample)) == 1 and not has_pager:
         return False
-    if rows.heads[0].tag == "p" and not rows.split and not words.classes(rows.heads[0]):
+    if rows.are_prose:
         return False
     some = spread(rows.heads, 30)
     size = sum(width(squeezed(part.text)) for head in some for part in rows.parts(head))

@@ -73,7 +73,7 @@ def module_stem(name: str) -> str | None:
 
 
 @lru_cache(maxsize=8192)
-def class_test(name: str) -> tuple[int, str] | None:
+def class_test(name: str) -> tuple[float, str] | None:
     """A class as CSS, with its cost: how likely it is to differ on another page or day."""
     if not _PLAIN(name):
         return None
@@ -128,10 +128,14 @@ def words_in(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(name))
 
 
-def own_words(element: Element) -> set[str]:
-    names = [*classes(element), element.attr("id") or ""]
-    found = (words_in(name) for name in names)
-    return {word for words in found if _QUALIFIERS.isdisjoint(words) for word in words}
+def own_words(element: Element) -> frozenset[str]:
+    return _words_of(element.attr("class"), element.attr("id"))
+
+
+@lru_cache(maxsize=8192)
+def _words_of(names: str | None, identifier: str | None) -> frozenset[str]:
+    found = map(words_in, [*(names or "").split(), identifier or ""])
+    return frozenset(word for words in found if _QUALIFIERS.isdisjoint(words) for word in words)
 
 
 def is_advert(element: Element) -> bool:
@@ -147,7 +151,7 @@ def is_surrounding(element: Element) -> bool:
     if element.tag in ("nav", "aside") or element.attr("role") in ("navigation", "menu"):
         return True
     # A section's id is its title, whatever words are in it.
-    words = set() if element.tag == "section" and not classes(element) else own_words(element)
+    words = frozenset() if element.tag == "section" and not classes(element) else own_words(element)
     is_named = not _SURROUNDINGS.isdisjoint(words) or not _ADVERTS.isdisjoint(words)
     return is_named and element.select_one("main, h1") is None
 

@@ -9,7 +9,6 @@ from rulecrawl.infer.sample import Data, Proposal
 from rulecrawl.infer.values import shortest
 
 _WIDTH = 100
-_ABOUT_ONE_REQUEST = ("content-type", "accept", "x-requested-with")
 _PLAIN = re.compile(
     r"(?:[^\W\d]|[./$+])[^\0-\x1f\x7f-\xa0\u2028\u2029\ufeff\ud800-\udfff]*"
 ).fullmatch
@@ -23,21 +22,14 @@ def untemplated(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
 
 
-def build_job(start: str | Data, proposal: Proposal, detail: Data | None = None) -> Data:
+def build_job(
+    start: str | Data, proposal: Proposal, detail: Data | None = None, fetch: Data | None = None
+) -> Data:
     """`detail` is the page type for the proposal's detail links. Both then fill one table."""
     first = dict(proposal.page)
-    mission = dict(start) if isinstance(start, dict) else {"url": start}
+    job: Data = {"start": shortest(start, "url")} | ({"fetch": fetch} if fetch else {})
     if not (detail and proposal.follow):
-        name = "items" if proposal.kind == "list" else "item"
-        return {"start": shortest(mission, "url"), "pages": {name: first}}
-    # Links do not inherit a mission's headers, and detail pages need the same login.
-    headers = mission.pop("headers", {})
-    own = {name: headers[name] for name in headers if name.lower() in _ABOUT_ONE_REQUEST}
-    shared = {name: value for name, value in headers.items() if name not in own}
-    mission |= {"headers": own} if own else {}
-    job: Data = {"start": shortest(mission, "url")}
-    job |= {"fetch": {"headers": shared}} if shared else {}
-
+        return job | {"pages": {"items" if proposal.kind == "list" else "item": first}}
     # With a key, a row stays even if its link is dead or missing.
     table: Data = {"table": "items"} | ({"key": proposal.key} if proposal.key else {})
     carry = [proposal.key] if proposal.key else list(first["fields"])
