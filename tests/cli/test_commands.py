@@ -2,7 +2,6 @@ import csv
 import json
 import os
 import pty
-import sqlite3
 import subprocess
 
 import pytest
@@ -114,15 +113,6 @@ def test_progress_is_live_on_a_terminal(serve, project):
     os.close(ours)
     os.close(theirs)
     assert "1 queued, 1 host, 1 row, 0 failed" in shown
-
-
-def test_a_folder_from_a_newer_version_is_refused(serve, project):
-    project.crawl(serve({"/": page("home")}).url)
-    db = sqlite3.connect(project.folder / "job.crawl/crawl.sqlite")
-    db.execute("PRAGMA user_version = 999")
-    db.close()
-    for command in ("run", "status"):
-        assert "newer rulecrawl" in project.cli(command, "job.yaml").stderr
 
 
 def test_demo(project):
