@@ -9,7 +9,8 @@ import msgspec
 
 from rulecrawl.cli.terminal import say
 from rulecrawl.document.document import Document
-from rulecrawl.export.formats import write_jsonl
+from rulecrawl.export.formats import write_lines
+from rulecrawl.export.selection import chunks, encode
 from rulecrawl.job.job import Job, mistakes_in
 from rulecrawl.job.reading import read_data
 from rulecrawl.job.spec import JobSpec
@@ -47,7 +48,7 @@ def extract(options: Namespace) -> int:
     except DocumentError as error:
         _explain(page)
         raise DocumentError(f"{options.source}: {error}") from None
-    write_jsonl(sys.stdout.buffer, [], rows)
+    write_lines(sys.stdout.buffer, chunks(map(encode, rows), len))
     sys.stdout.flush()
 
     for message in problems(page):

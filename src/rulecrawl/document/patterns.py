@@ -16,6 +16,7 @@ BASE_SECONDS = 1.0
 SECONDS_PER_TEXT = 1e-4
 SECONDS_PER_CHARACTER = 1e-6
 MAX_REPEATS = 1_000_000
+SHORT_TEXT = 200
 
 T = TypeVar("T")
 
@@ -31,8 +32,13 @@ class Pattern:
             self._compiled = regex.compile(source)
         except (regex.error, RecursionError, OverflowError) as error:
             raise ValueError(f"bad regex {source!r}: {error}") from None
+        choices = sum(map(source.count, "*+?{|"))
+        self._is_simple = choices <= 2 and not re.search(r"\)[*+{]|\(\?", source)
 
     def occurs_in(self, text: str) -> bool:
+        # Reading the clock would cost more than such a search can.
+        if self._is_simple and len(text) <= SHORT_TEXT:
+            return self._compiled.search(text) is not None
         return self._bounded(self._compiled.search, [text])[0] is not None
 
     def fills(self, text: str) -> bool:

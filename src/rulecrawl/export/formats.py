@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO
 
 from rulecrawl.export.kinds import as_text
-from rulecrawl.export.selection import Selection, chunks, encode
+from rulecrawl.export.selection import Selection, encode
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 _SUSPECT_STARTS = frozenset((*_FORMULA_STARTS, " "))
@@ -21,10 +21,6 @@ def write_lines(file: BinaryIO, all_lines: Iterable[list[bytes]]) -> int:
         file.write(_without_controls(text) if is_terminal else text)
         count += len(lines)
     return count
-
-
-def write_jsonl(file: BinaryIO, columns: list[str], rows: Iterable[Any]) -> None:
-    write_lines(file, chunks(map(encode, rows), len))
 
 
 def write_json_lines(file: BinaryIO, selection: Selection) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 from rulecrawl.model.errors import StoreError
 from rulecrawl.store.store import Store
 
-JOURNAL = "exports.sqlite"
+JOURNAL = "crawl.exports.sqlite"
 _SCHEMA = """
 PRAGMA synchronous = OFF;
 BEGIN IMMEDIATE;
