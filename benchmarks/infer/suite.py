@@ -1,6 +1,7 @@
 """Inference: cells right on a page that it has not seen, beside autoscraper, and its speed."""
 
 import json
+import os
 import pickle
 import subprocess
 import time
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from statistics import fmean
 from typing import NamedTuple
 
-from benchmarks.environments import PEERS, ROOT, install_peers
+from benchmarks.environments import PEERS, PROJECT, ROOT, install_peers
 from benchmarks.infer.cases import Case, Page
 from benchmarks.infer.corpus import cases
 from benchmarks.infer.scoring import by_column, by_rows, has_the_list
@@ -79,11 +80,21 @@ def result_of(case: Case) -> Result:
 
 
 def _autoscraper(chosen: list[Case]) -> dict[str, list[float]]:
-    command = [PEERS / "bin/python", "-m", "benchmarks.infer.peer"]
+    python, older = PEERS / "bin/python", ROOT / ".cache/autoscraper"
+    # With the Beautiful Soup that the other peers use, autoscraper's rules match nothing at all.
+    install = [PROJECT / "bin/uv", "pip", "install", "-q", "--no-deps", "-p", python]
+    subprocess.run([*install, "--target", older, "beautifulsoup4==4.12.3"], check=True)
     done = subprocess.run(
-        command, input=pickle.dumps(chosen), stdout=subprocess.PIPE, cwd=ROOT, check=True
+        [python, "-m", "benchmarks.infer.peer"],
+        input=pickle.dumps(chosen),
+        stdout=subprocess.PIPE,
+        cwd=ROOT,
+        env=os.environ | {"PYTHONPATH": str(older)},
+        check=True,
     )
-    return dict(zip((case.name for case in chosen), json.loads(done.stdout), strict=True))
+    scores = json.loads(done.stdout)
+    assert max(scores) == [1, 1], "autoscraper gets no page right, so it is not working"
+    return dict(zip((case.name for case in chosen), scores, strict=True))
 
 
 def _print_times(megabytes: float) -> None:
