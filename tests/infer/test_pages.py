@@ -103,6 +103,12 @@ def test_clicks_include_and_exclude():
     assert list(filter(None, column(page, api.pick(page, titles[:1], titles[5:])))) == NAMES[:5]
 
 
+def test_a_few_short_cards_are_a_list_and_no_labelled_values():
+    page = sample("".join(f"<div class=item><h3>{name}</h3><p>x</p></div>" for name in "ABCD"))
+    assert api.propose(page)[0].page["each"] == "div.item"
+    assert column(page, api.pick(page, page.root.select("h3")[:1])) == list("ABCD")
+
+
 def test_a_row_is_excluded_and_included_again():
     page = cards(lambda n, name: f'<div class="item {"ad" * (n == 3)}"><h3>{name}</h3><p>x</div>')
     titles = page.root.select("h3")

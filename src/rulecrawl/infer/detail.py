@@ -1,6 +1,7 @@
 """A page about one thing, as one row: its structured data, heading and labelled values."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any
@@ -9,7 +10,7 @@ from rulecrawl.document.markup import Element
 from rulecrawl.infer import locators, spots, words
 from rulecrawl.infer.columns import MAX_COLUMNS, Column
 from rulecrawl.infer.naming import name_for
-from rulecrawl.infer.rows import width
+from rulecrawl.infer.rows import Rows, width
 from rulecrawl.infer.sample import Data, Sample
 from rulecrawl.infer.spots import Spot, bare, text_of
 from rulecrawl.rules.structured import structured_items
@@ -50,7 +51,8 @@ def subjects(sample: Sample) -> list[Data]:
     return [item for item in items if not _ABOUT_THE_SITE.fullmatch(_type_of(item))]
 
 
-def detail_fields(sample: Sample) -> dict[str, Data]:
+def detail_fields(sample: Sample, beside: Rows | None = None) -> dict[str, Data]:
+    """`beside` is the page's main list, whose values are not the page's own."""
     fields: dict[str, Data] = {}
     seen: set[str] = set()
 
@@ -69,7 +71,9 @@ def detail_fields(sample: Sample) -> dict[str, Data]:
             name = words.field_name(path[0] if is_vague else path[-1])
             many = {"many": True} if isinstance(value, list) else {}
             add(name, {"jsonld": ".".join([_type_of(item), *path]), **many})
-    for name, spot in _values(sample):
+    found = [one for one in _values(sample) if not (beside and beside.head_of(one[1].element))]
+    # Each rule is tried on the whole page, so only so many are, and the main text, which is last.
+    for name, spot in found[: MAX_COLUMNS + 10] + found[MAX_COLUMNS + 10 :][-1:]:
         if column := column_at(sample, spot):
             rule = column.rule | ({"as": "lines"} if name == "content" else {})
             add(name or name_for(column, None), rule, is_labelled=bool(column.label))
@@ -114,7 +118,10 @@ def _values(sample: Sample) -> Iterator[tuple[str, Spot]]:
         if spot.is_link or words.in_surroundings(element) or element == title:
             continue
         label = spots.label_of(element, is_label)
-        is_in_prose = content in set(words.lineage(element)) and not element.closest("table, dl")
+        is_a_fact = (
+            width(element.text) < 60 and (label or spot.label) and not element.closest("dd p, pre")
+        )
+        is_in_prose = content in set(words.lineage(element)) and not is_a_fact
         if spot.is_image:
             if not is_in_prose and words.own_words(element) & {"cover", "product", "photo", "main"}:
                 yield "image", spot
@@ -129,17 +136,17 @@ def _values(sample: Sample) -> Iterator[tuple[str, Spot]]:
 
 
 def _main_text(body: Element) -> Element | None:
-    """The element whose own paragraphs hold the most text."""
-    sizes: dict[Element, int] = {}
-    for paragraph in body.select("p"):
-        holder, size = paragraph.parent, width(paragraph.text.strip())
-        if isinstance(holder, Element) and size > 60:
-            sizes[holder] = sizes.get(holder, 0) + size
-    for holder in sorted(sizes, key=lambda one: -sizes[one])[:5]:
-        if not words.in_surroundings(holder):
-            if holder.select_one("h1") is None or sizes[holder] < width(holder.text) / 50:
-                return holder
-            paragraphs = [one for one in words.children(holder) if one.tag == "p"]
-            long = [one for one in paragraphs if width(one.text) > 60]
-            return long[0] if len(long) == 1 else holder
-    return None
+    """The innermost element that holds most of the page's long paragraphs."""
+    long = [one for one in body.select("p") if width(one.text.strip()) > 60]
+    sizes: Counter[Element] = Counter()
+    for paragraph in long[:_LOOKED_AT]:
+        if not words.in_surroundings(paragraph):
+            sizes.update(dict.fromkeys(words.lineage(paragraph), width(paragraph.text)))
+    most = 0.8 * max(sizes.values(), default=0)
+    holders = [one for one, size in sizes.items() if size > most]
+    innermost = max(holders, key=lambda one: sum(1 for _ in words.lineage(one)), default=None)
+    # A lone paragraph's wrapper has the better name, and on other pages may hold more of them.
+    wrapper = innermost.parent if innermost and innermost.tag == "p" else None
+    if isinstance(wrapper, Element) and all(one.tag == "p" for one in words.children(wrapper)):
+        return wrapper
+    return innermost

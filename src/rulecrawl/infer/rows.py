@@ -135,7 +135,7 @@ class Rows:
     @cached_property
     def are_facts(self) -> bool:
         """Whether these are the labelled values of one thing, and not a list of things."""
-        if len(self.heads) > 30:
+        if len(self.heads) > 30 or self.heads[0].select_one("h2, h3, h4"):
             return False
         labels, values, colons = set(), [], 0
         for head in self.heads:

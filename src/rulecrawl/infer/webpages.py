@@ -26,8 +26,8 @@ def propose(sample: Sample) -> list[Proposal]:
     found = [(rows, _list_proposal(sample, rows, paging)) for rows in lists]
     proposals = [proposal for _, proposal in found if proposal]
     main = next((rows for rows, proposal in found if proposal), None)
-    page = propose_detail(sample)
     is_list = main is not None and _is_the_point(sample, main, has_pager=paging is not None)
+    page = _page(sample, {}, detail.detail_fields(sample, main if is_list else None))
     if len(page["fields"]) > 1:
         proposals.insert(len(proposals) if is_list else 0, Proposal("detail", page, 1))
     elif main is not None and words.in_surroundings(main.heads[0]):
