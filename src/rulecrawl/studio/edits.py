@@ -161,8 +161,6 @@ class Editor:
             part=action.part,
             taken=[*others, *self._carried()],
         )
-        if exclude and (len(picked.matches) < 2 or not set(exclude).isdisjoint(picked.matches)):
-            raise Refused("alike", "Nothing on the page tells that value from the others.")
         _set(self._page, "each", picked.each)
         if action.column is None:
             self._fields()[picked.name] = picked.rule

@@ -52,6 +52,12 @@ class Previewer:
         self._offline = offline
 
     def preview(self, name: str) -> Preview:
+        return self._read(name, *self._reach(name))
+
+    def specimen(self, name: str) -> Specimen:
+        return self._specimens.of(self.job, name, *self._reach(name), offline=self._offline)
+
+    def _reach(self, name: str) -> tuple[Mission, Any]:
         """Walks from the start pages, one sample of each page type, until it reaches this one."""
         job = self.job
         pending: dict[str, tuple[Mission, Any]] = {}
@@ -62,11 +68,10 @@ class Previewer:
                 pending.setdefault(mission.page or "", (mission, msgspec.to_builtins(start.spec)))
         seen: set[str] = set()
         while waiting := [page for page in pending if page in job.pages and page not in seen]:
-            page = name if name in waiting else waiting[0]
-            seen.add(page)
+            if name in waiting:
+                return pending[name]
+            seen.add(page := waiting[0])
             preview = self._read(page, *pending[page])
-            if page == name:
-                return preview
             for linked in {mission.page or "" for mission in preview.missions} - pending.keys():
                 choices = [mission for mission in preview.missions if mission.page == linked]
                 pending[linked] = choices[self._links.get(linked, 0) % len(choices)], None

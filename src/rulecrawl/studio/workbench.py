@@ -16,7 +16,7 @@ from rulecrawl.model.errors import RulecrawlError
 from rulecrawl.model.mission import Mission
 from rulecrawl.rules.extraction import Extractor
 from rulecrawl.studio import source
-from rulecrawl.studio.edits import AnyAction, Editor, Propose
+from rulecrawl.studio.edits import AnyAction, Editor, Pick, Propose
 from rulecrawl.studio.folder import JobsFolder, kind_of, revision_of
 from rulecrawl.studio.preview import Previewer
 from rulecrawl.studio.refusals import Refused, described
@@ -138,6 +138,9 @@ class Workbench:
         # An alias's copies must not change together.
         after = msgspec.json.decode(msgspec.json.encode(before))
         page, added = self._apply(action, after, path, edit.page, edit)
+        if isinstance(action, Pick) and action.exclude:
+            previewer = self._previewer(deepcopy(after), path, edit)
+            _check_excluded(action, previewer.described(previewer.preview(page)))
         if added:
             # A link that cannot be opened is still the user's choice, and its page says why.
             with suppress(RulecrawlError):
@@ -151,7 +154,7 @@ class Workbench:
         previewer = self._previewer(deepcopy(data), path, edit)
         name = _chosen(previewer.job, page)
         form = previewer.rules.types[name].format
-        editor = Editor(data, name, form, lambda: previewer.preview(name).specimen)
+        editor = Editor(data, name, form, lambda: previewer.specimen(name))
         editor.apply(action)
         return name, editor.added
 
@@ -160,6 +163,14 @@ def _chosen(job: Job, page: str | None) -> str:
     if not job.pages:
         raise Refused("no_sample", "This job has no page type to show.")
     return page if page and page in job.pages else next(iter(job.pages))
+
+
+def _check_excluded(pick: Pick, preview: dict[str, Any]) -> None:
+    """The real rules have the last word on whether an exclusion worked."""
+    for column in (column for column in preview["columns"] if column["name"] == pick.column):
+        repeats_one_value = len(column["lit"]) == 1 < column["filled"]
+        if repeats_one_value or not set(pick.exclude).isdisjoint(column["lit"]):
+            raise Refused("alike", "Nothing on the page tells that value from the others.")
 
 
 def _require_secrets(job: Job) -> None:

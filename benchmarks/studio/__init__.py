@@ -1,0 +1,1 @@
+"""Previews and the results view of the studio."""
