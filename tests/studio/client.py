@@ -9,7 +9,7 @@ import time
 from urllib.parse import quote, urlsplit
 
 CHROMIUM_FLAGS = [
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.*",
+    "--host-resolver-rules=MAP * ^NOTFOUND, EXCLUDE 127.0.0.*",
     "--disable-gpu",
     "--disable-quic",
     "--no-first-run",

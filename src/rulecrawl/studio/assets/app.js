@@ -1,6 +1,6 @@
 // The frame around every screen, and which screen the address asks for.
 
-import { jobLink, stemOf, takeToken } from "./api.js";
+import { jobLink, Refusal, stemOf, takeToken } from "./api.js";
 import { buildScreen } from "./build.js";
 import { button, fill, h, iconButton } from "./dom.js";
 import { homeScreen } from "./home.js";
@@ -53,6 +53,7 @@ function route() {
   takeToken();
   const [, written, wanted] = location.hash.split("/");
   const name = written && decodeURIComponent(written);
+  toasts.replaceChildren();
   showing.abort();
   showing = new AbortController();
   if (job?.name !== name) {
@@ -64,12 +65,15 @@ function route() {
   document.title = job ? `${stemOf(name)} · rulecrawl` : "rulecrawl studio";
   drawBar();
   fill(main, job ? SCREENS[tab](job, showing.signal) : homeScreen());
-  main.querySelector("[autofocus]")?.focus();
+  main.querySelector(".starter textarea")?.focus();
 }
 
 root.lang = language === "zh" ? "zh-CN" : "en";
 root.dataset.theme = localStorage.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
 document.body.append(bar, main, toasts);
 addEventListener("hashchange", route);
-addEventListener("unhandledrejection", (event) => toast(event.reason.message));
+addEventListener("unhandledrejection", (event) => {
+  toast(event.reason.message);
+  if (event.reason instanceof Refusal) event.preventDefault();
+});
 route();

@@ -41,6 +41,10 @@ class Builder {
     return this.job.state?.preview;
   }
 
+  get canTurn() {
+    return ["html", "json", "xml"].includes(this.preview.format);
+  }
+
   press(event) {
     if (event.target.closest?.("input, select, dialog, [popover]")) return;
     if (event.key === "Escape") this.choose("column");
@@ -57,9 +61,10 @@ class Builder {
     this.draw();
   }
 
-  select(name) {
+  select(name, reveal = false) {
     this.active = name;
     this.draw();
+    if (reveal) this.picker.reveal(this.preview.columns.find((column) => column.name === name).lit);
   }
 
   refine(column) {
@@ -100,7 +105,8 @@ class Builder {
   draw() {
     const { job, preview, parts } = this;
     if (!preview?.columns.some((column) => column.name === this.active)) this.active = this.examples = null;
-    this.picker.element.hidden = parts.tools.hidden = parts.flow.hidden = !preview;
+    this.picker.element.hidden = parts.tools.hidden = !preview;
+    parts.flow.hidden = !preview || (preview.count === 1 && !preview.paginates && !preview.follows);
     fill(parts.address, this.address());
     fill(parts.head, this.head());
     fill(parts.trouble, !preview && this.trouble());
@@ -126,7 +132,7 @@ class Builder {
     const onchange = (event) => job.act({ do: "render", on: event.target.checked });
     return [
       pages.length > 1 && h("div.segments", { role: "group", "aria-label": t("build.pages") }, tabs),
-      h("div.url.grow", { title: preview?.url }, icon("globe"), h("span", {}, preview?.url ?? "")),
+      h("div.url.grow", { title: preview?.url }, icon("globe"), h("span.clipped", {}, preview?.url ?? "")),
       page !== pages[0] && button(t("build.another"), another, { kind: "quiet" }),
       preview?.format === "html" && h("label.check", { title: t("home.render") }, h("input", { type: "checkbox", checked: preview.render, onchange, "data-key": "render" }), t("build.render")),
       iconButton("reload", t("build.reload"), () => job.show({ reload: true })),
@@ -137,7 +143,7 @@ class Builder {
     if (this.examples) {
       return [h("span.hint.urgent.grow", {}, t("hint.refine", { name: this.active })), button(t("done"), () => this.choose("column"), { kind: "primary", symbol: "check" })];
     }
-    const tools = Object.entries(TOOLS).map(([tool, symbol]) => {
+    const tools = Object.entries(TOOLS).filter(([tool]) => tool !== "next" || this.canTurn).map(([tool, symbol]) => {
       return button(t(`tool.${tool}`), () => this.choose(tool), { symbol, "aria-pressed": tool === this.tool });
     });
     return [
@@ -150,7 +156,7 @@ class Builder {
     const { job, preview } = this;
     return [
       h("h2", {}, t("build.preview")),
-      h("span.muted.grow", { role: "status" }, preview ? t("build.rows", { count: preview.count }) : ""),
+      h("span.muted.grow.clipped", { role: "status" }, preview ? t("build.rows", { count: preview.count }) : ""),
       preview && button(t("build.propose"), () => job.act({ do: "propose" }), { kind: "quiet", symbol: "spark" }),
       preview && button(t("build.clear"), () => job.act({ do: "clear" }), { kind: "quiet" }),
       iconButton("undo", t("undo"), () => job.undo(), { disabled: !job.past.length }),
@@ -166,7 +172,7 @@ class Builder {
       return h("span.chip", { class: works ? "good" : "warn", title }, icon(works ? "check" : "alert"), text, remove);
     };
     return [
-      chip("next", paginates, next, next ? t("flow.next") : t("flow.next_missing"), next),
+      (paginates || this.canTurn) && chip("next", paginates, next, next ? t("flow.next") : t("flow.next_missing"), next),
       chip("follow", follows, links, t("flow.links", { count: links })),
     ];
   }
@@ -180,7 +186,7 @@ class Builder {
       return emptyState("globe", t("build.shell"), t("build.shell_text"), button(t("build.load_rendered"), render, { kind: "primary" }));
     }
     if (!this.preview.columns.length) return emptyState("pointer", t("build.empty"), t("build.empty_text"));
-    return previewTable(this.job, { active: this.active, onselect: (name) => this.select(name), onrefine: (column) => this.refine(column) });
+    return previewTable(this.job, { active: this.active, onselect: (name) => this.select(name, true), onrefine: (column) => this.refine(column) });
   }
 
   notes() {

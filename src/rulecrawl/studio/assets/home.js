@@ -9,11 +9,11 @@ import { language, t } from "./words.js";
 async function create(request) {
   const { name, notes } = await call("jobs", request);
   location.hash = jobLink(name, "build");
-  if (notes.length) toast(notes.join(" "), "key");
+  if (notes.length) addEventListener("hashchange", () => toast(notes.join(" "), "key"), { once: true });
 }
 
 function starter(problem) {
-  const source = h("textarea", { rows: 1, required: true, autofocus: true, spellcheck: "false", placeholder: t("home.placeholder"), "aria-label": t("home.placeholder") });
+  const source = h("textarea", { rows: 1, required: true, spellcheck: "false", placeholder: t("home.placeholder"), "aria-label": t("home.placeholder") });
   const render = h("input", { type: "checkbox" });
   const submit = h("button.button.primary.large", {}, t("home.start"), icon("forward"));
   const onsubmit = async (event) => {

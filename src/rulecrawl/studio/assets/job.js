@@ -2,7 +2,7 @@
 // "state" when it starts or stops).
 
 import { call, jobLink, jobPath } from "./api.js";
-import { ask } from "./overlays.js";
+import { ask, toasts } from "./overlays.js";
 import { t } from "./words.js";
 
 const ACTIVE = ["running", "pausing", "elsewhere"];
@@ -48,6 +48,7 @@ export class Job extends EventTarget {
   change(request) {
     return this.#inTurn(async () => {
       const before = this.state;
+      toasts.replaceChildren();
       await this.#send(request);
       if (this.state.text === before.text) return;
       this.past.push(before);

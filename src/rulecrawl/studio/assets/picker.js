@@ -7,6 +7,7 @@ import { t } from "./words.js";
 const HUES = [262, 160, 35, 330, 205, 95, 10, 290];
 export const hueOf = (position) => HUES[position % HUES.length];
 
+const SMALLEST = 0.6;
 const STYLE = `
   [data-rc] { cursor: crosshair !important; }
   [data-rc-lit] {
@@ -17,6 +18,7 @@ const STYLE = `
     outline: 2px solid hsl(var(--rc-hue) 75% 50%) !important;
     box-shadow: inset 0 0 0 100vmax hsl(var(--rc-hue) 85% 58% / .26) !important;
   }
+  :is(td, th)[data-rc-lit] { outline-offset: -2px !important; }
   [data-rc-at] { outline: 2px dashed #6366f1 !important; outline-offset: 2px !important; }`;
 
 const indexOf = (element) => Number(element.dataset.rc);
@@ -71,6 +73,16 @@ export class Picker {
     }
   }
 
+  // Scrolls to the first of these, unless one is in sight.
+  reveal(indexes) {
+    const elements = indexes.map((index) => this.#elements.get(index)).filter(Boolean);
+    const isInSight = (element) => {
+      const { top, bottom } = element.getBoundingClientRect();
+      return bottom > 0 && top < this.#frame.clientHeight;
+    };
+    if (!elements.some(isInSight)) elements[0]?.scrollIntoView({ block: "center" });
+  }
+
   #adopt(page) {
     const sheet = new page.defaultView.CSSStyleSheet();
     sheet.replaceSync(STYLE);
@@ -87,8 +99,19 @@ export class Picker {
       this.#pick(under(event));
     });
     this.#follow();
+    this.#fit();
+    page.defaultView.addEventListener("load", () => this.#fit());
     this.light(this.#groups);
+    this.reveal(this.#groups.flatMap((group) => group.indexes));
     this.element.dataset.ready = "";
+  }
+
+  // A page of a fixed width is shrunk until it fits.
+  #fit() {
+    const page = this.#frame.contentDocument;
+    if (!page?.documentElement.dataset.rc || !page.scrollingElement) return;
+    const { scrollWidth, clientWidth } = page.scrollingElement;
+    if (scrollWidth > clientWidth) this.#frame.style.setProperty("--scale", Math.max(this.element.clientWidth / (scrollWidth + 20), SMALLEST));
   }
 
   // Trees and sheets take the app's theme. A site's page keeps its own look.
