@@ -8,8 +8,9 @@ import sys
 import time
 from urllib.parse import quote, urlsplit
 
+# Resolving any host, even 127.0.0.1, makes Chromium probe its route to a public address.
 CHROMIUM_FLAGS = [
-    "--host-resolver-rules=MAP * ^NOTFOUND, EXCLUDE 127.0.0.*",
+    "--host-resolver-rules=MAP * ^NOTFOUND",
     "--disable-gpu",
     "--disable-quic",
     "--no-first-run",
@@ -42,6 +43,20 @@ class Studio:
     def stop(self):
         self._process.terminate()
         self._process.wait()
+
+    def admit(self, context):
+        """Carry a browser's requests to the studio. Gives a list of those meant for elsewhere."""
+        strays = []
+
+        def carry(route):
+            if urlsplit(route.request.url).netloc == self.host:
+                route.fulfill(response=route.fetch(timeout=100_000))
+            else:
+                strays.append(route.request.url)
+                route.abort()
+
+        context.route("**/*", carry)
+        return strays
 
     def send(self, path, body=None, **headers):
         connection = http.client.HTTPConnection(self.host, timeout=100)

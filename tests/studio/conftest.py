@@ -35,9 +35,11 @@ def chromium():
 def tab(chromium, studio):
     context = chromium.new_context(viewport={"width": 1360, "height": 800}, locale="en-US")
     context.set_default_timeout(60_000)
+    strays = studio.admit(context)
     page, errors = context.new_page(), []
     page.on("pageerror", lambda error: errors.append(error.message))
     page.goto(studio.address)
     yield page
+    context.unroute_all(behavior="ignoreErrors")
     context.close()
-    assert not errors
+    assert (errors, strays) == ([], [])

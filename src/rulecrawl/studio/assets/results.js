@@ -12,7 +12,7 @@ export function downloadButtons(job, table) {
       if (currentTarget.ariaBusy) return;
       currentTarget.ariaBusy = true;
       const { url } = await job.call("export", { format, table }).finally(() => (currentTarget.ariaBusy = null));
-      h("a", { href: url, download: true }).click();
+      location.assign(url);
     };
     return button(label, download, { symbol: format === "xlsx" && "download", "aria-label": t("results.download", { format: label }) });
   });
