@@ -91,18 +91,23 @@ def test_a_job_saved_by_notepad_opens_and_can_be_edited(studio, shop, encoding, 
 
 
 def test_matches_are_excluded_and_included(studio, serve):
-    rows = [("item", "A"), ("item", "B"), ("item ad", "Buy"), ("item", "C"), ("item", "D")]
-    site = serve({"/": "".join(f'<div class="{c}"><h3>{t}</h3><p>x</p></div>' for c, t in rows)})
-    job = studio.create(site.url)
-    job.act("clear")
-    headings = targets(job, "h3")
-    job.act("pick", include=headings[:1])
-    (name,) = job.columns
-    assert lit(job)[name] == headings
-    job.act("pick", column=name, include=headings[:1], exclude=[headings[2]])
-    assert job.columns == {name: ["A", "B", "C", "D"]}
-    job.act("pick", column=name, include=[headings[0], headings[2]])
-    assert job.columns == {name: ["A", "B", "Buy", "C", "D"]}
+    names = ["Dragon Well", "White Peony", "Buy a kettle", "Yunnan Gold", "Monkey King"]
+    cards = (
+        f'<li class="item {"ad" * (at == 2)}"><h3><a href="/{at}">{name}</a></h3>'
+        f'<span class="price">${at}.50</span></li>'
+        for at, name in enumerate(names)
+    )
+    job = studio.create(serve({"/": f"<ul>{''.join(cards)}</ul>"}).url)
+    first, second, advert, *_ = links = targets(job, "a")
+    job.act("pick", column="title", include=[first, advert])
+    assert (job.columns["title"], lit(job)["title"]) == (names, links)
+    job.act("pick", column="title", include=[first], exclude=[advert])
+    assert job.columns["title"] == names[:2] + names[3:]
+    assert job.columns["price"] == [0.5, 1.5, 3.5, 4.5]
+    text = job.text
+    with pytest.raises(Refused, match="tells"):
+        job.act("pick", column="title", include=[first], exclude=[second])
+    assert job.text == text
 
 
 def test_list_columns_and_keys_follow_to_the_detail_page_and_back(studio, shop):
@@ -171,7 +176,7 @@ def _workbook():
     [
         Reply("名称,n\n<b>龙井,1\n白茶,2\n".encode("gbk"), type="text/csv; charset=gbk"),
         _workbook(),
-        Reply("<a><i><t>&lt;b>龙井</t><n>1</n></i><i><t>白茶</t><n>2</n></i></a>", type="text/xml"),
+        Reply("<r><i><t>&lt;b>龙井</t><n>1</n></i><i><t>白茶</t><n>2</n></i></r>", type="text/xml"),
         [{"t": "<b>龙井", "n": 1}, {"t": "白茶", "n": 2}],
     ],
     ids=["csv", "excel", "xml", "json"],

@@ -40,6 +40,13 @@ class Browser:
     def __init__(self) -> None:
         self._orders: dict[tuple[Any, ...], _Order] = {}
         self._lock = threading.Lock()
+        self._counted: tuple[Any, dict[str, int]] = None, {}
+
+    def counts(self, store: Store) -> dict[str, int]:
+        edition, counts = self._counted
+        if edition != _edition(store):
+            self._counted = _edition(store), (counts := store.records.counts())
+        return counts
 
     def window(
         self,
@@ -55,7 +62,7 @@ class Browser:
         if sort is None:
             query = f"SELECT id {_LIVE} ORDER BY id LIMIT ? OFFSET ?"
             ids = [found for (found,) in db.execute(query, (table, limit, offset))]
-            total = db.execute(f"SELECT count(*) {_LIVE}", (table,)).fetchone()[0]
+            total = self.counts(store)[table]
         else:
             order = self._order(store, table, sort)
             ids = order.ids(offset, limit, descending)
@@ -66,13 +73,17 @@ class Browser:
     def _order(self, store: Store, table: str, column: str) -> _Order:
         if column not in store.meta.columns[table]:
             raise UsageError(unknown("column", column, store.meta.columns[table]))
-        key = store.folder, store.meta.crawl_id, store.records.last_change, table, column
+        key = _edition(store), table, column
         with self._lock:
             order = self._orders.pop(key, None) or _sorted(store, table, column)
             self._orders[key] = order
             if len(self._orders) > KEPT_ORDERS:
                 del self._orders[next(iter(self._orders))]
         return order
+
+
+def _edition(store: Store) -> tuple[Any, ...]:
+    return store.folder, store.meta.crawl_id, store.records.last_change, tuple(store.meta.columns)
 
 
 def _sorted(store: Store, table: str, column: str) -> _Order:

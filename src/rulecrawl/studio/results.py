@@ -54,7 +54,7 @@ class Results:
 
     def window(self, name: str, query: Query) -> dict[str, Any]:
         with Store.read(self._folder.crawl_folder(name)) as store:
-            tables = store.records.counts()
+            tables = self._browser.counts(store)
             if not tables:
                 return {"tables": {}, "table": None, "columns": [], "rows": [], "total": 0}
             table = query.table if query.table in tables else max(tables, key=tables.__getitem__)

@@ -67,8 +67,8 @@ def status(folder: Path, *, brief: bool = False) -> dict[str, Any]:
     try:
         with Store.read(folder) as store:
             result["state"] = activity or ("finished" if store.meta.closed else "paused")
-            result["records"] = sum(store.records.counts().values())
-            result["report"] = None if brief else report(store)
+            result["report"] = full = None if brief else report(store)
+            result["records"] = sum((full.tables if full else store.records.counts()).values())
     except StoreError:
         # A crawl that has only just begun has no tables yet.
         if not activity:

@@ -63,13 +63,18 @@ class View:
             case AtPage():
                 return self._sources(rule.inner, [page.root], page, every)
             case Then():
-                return self._sources(rule.before, nodes, page, every)
+                # The innermost place that is on the page: the rest may be in a script's text.
+                groups = (found if every else found[:1] for found in rule.feed(nodes, page))
+                fed = [match for found in groups for match in found]
+                inner = self._sources(rule.after, fed, page, every)
+                shown = [target for target in inner if target in self._indexes]
+                return shown or self._sources(rule.before, nodes, page, every)
             case FirstOf():
                 return [t for one in rule.choices for t in self._sources(one, nodes, page, every)]
             case queries.DottedPath():
                 paths = (self._paths.get(id(node)) for node in nodes[:MAX_TARGETS])
                 return [self._typed(path, rule.keys) for path in paths if path is not None]
-            case queries.Column() if nodes and not isinstance(self._sample.root, markup.Tree):
+            case queries.Column() if nodes and self._sample.format in ("csv", "excel"):
                 position = rule.position(nodes[0].sheet)
                 return [] if position is None else [nodes[0].sheet.columns[position]]
             case queries.Attribute():
