@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from html import escape
 
 PANEL_WIDTH = 420
-LABEL_WIDTH = 175
-LONGEST_BAR = 180
+LABEL_WIDTH = 185
+LONGEST_BAR = 170
 LINE = 22
 MARGIN = 16
 COLUMNS = 2

@@ -12,8 +12,6 @@ class Contestant:
     environment: Path
     # In `contestants`. rulecrawl has none: it runs as its own command.
     module: str | None = None
-    # Too far behind for repeats to be worth their minutes.
-    slow: bool = False
 
     @property
     def is_peer(self) -> bool:
@@ -31,7 +29,7 @@ class Contestant:
 
 RULECRAWL = Contestant("rulecrawl", PROJECT)
 CONTESTANTS = {
-    "scrapy": Contestant("Scrapy, with LinkExtractor", PEERS, "scrapy_tutorial", slow=True),
+    "scrapy": Contestant("Scrapy, with LinkExtractor", PEERS, "scrapy_tutorial"),
     "crawlee": Contestant("Crawlee, tuned", PEERS, "crawlee_tuned"),
     "scrapy-tuned": Contestant("Scrapy, tuned", PEERS, "scrapy_tuned"),
     "scrapling": Contestant("Scrapling, tuned", PEERS, "scrapling_tuned"),

@@ -13,9 +13,7 @@ from benchmarks.measure import Measurement
 from benchmarks.table import print_table
 from tests.support.nginx import NGINX
 
-CONDITIONS = (
-    f"Whole process on one CPU, nginx on another, {CONNECTIONS} connections, same rows."
-)
+CONDITIONS = f"Whole process on one CPU, nginx on another, {CONNECTIONS} connections, same rows."
 
 
 class Result(NamedTuple):
@@ -34,8 +32,12 @@ def print_report(results: list[Result]) -> None:
     contestants = results[0].runs
     titles = [result.workload.title for result in results]
     seconds = [
-        [each.title, str(len(runs)), *(f"{result.seconds(each):.2f}" for result in results)]
-        for each, runs in contestants.items()
+        [
+            each.title,
+            _run_counts(each, results),
+            *(f"{result.seconds(each):.2f}" for result in results),
+        ]
+        for each in contestants
     ]
     peers = [each for each in contestants if each.is_peer]
     if peers and RULECRAWL in contestants:
@@ -63,6 +65,11 @@ def chart(results: list[Result]) -> str:
     }
     notes = [CONDITIONS, f"{machine.describe()}."]
     return bar_chart("Pages a second (longer is faster)", panels, RULECRAWL.title, notes)
+
+
+def _run_counts(contestant: Contestant, results: list[Result]) -> str:
+    counts = sorted({len(result.runs[contestant]) for result in results})
+    return " or ".join(map(str, counts))
 
 
 def _versions() -> list[str]:

@@ -1,1 +1,0 @@
-"""Memory with a long queue."""

@@ -1,0 +1,1 @@
+"""Time and memory as a crawl grows to a million pages."""
