@@ -2,6 +2,8 @@
 
 import random
 import signal
+import sqlite3
+from contextlib import closing
 
 import msgspec
 import pytest
@@ -200,3 +202,27 @@ def test_hooks_that_could_never_run_are_refused():
     crawler.on_record("talk")(print)
     with pytest.raises(UsageError, match='Did you mean "talks"'):
         crawler.check()
+
+
+def test_a_hook_may_ask_for_a_record_of_a_table_that_it_is_about_to_make(serve):
+    site = serve({"/": "<h1>tea</h1>"})
+    crawler = Crawler(site.url, pages={"page": {"fields": {"title": "h1"}}})
+
+    @crawler.on_record("page")
+    def note(change, store):
+        if store.get("seen", "tea") is None:
+            store.upsert("seen", {"name": "tea"}, key="name")
+
+    assert (crawler.run().exit_status, list(crawler.records("seen"))) == (0, [{"name": "tea"}])
+
+
+def test_an_error_of_a_hooks_own_database_fails_only_its_page(serve):
+    site = serve({"/": "<h1>tea</h1>"})
+    crawler = Crawler(site.url, pages={"page": {"fields": {"title": "h1"}}})
+
+    @crawler.on_record("page")
+    def copy(change, store):
+        with closing(sqlite3.connect(":memory:")) as own:
+            own.execute("INSERT INTO missing VALUES (1)")
+
+    assert crawler.run().failed == 1

@@ -44,6 +44,12 @@ def write_brief(job: Job, hooks: Hooks, name: str) -> Brief:
     )
 
 
+def worker_options(job: Job, brief: Brief) -> list[str]:
+    """What a worker must be started with. Call this once the rules are compiled."""
+    options = [word for name in sorted(job.secrets.in_missions) for word in ("--env", name)]
+    return options + (["--handlers", job.spec.handlers or "FILE"] if brief.hooks else [])
+
+
 def read_brief(brief: Brief, environment: Mapping[str, str], scratch: Path) -> Job:
     """Raises UsageError for one that this worker cannot follow."""
     if brief.version != __version__:

@@ -258,7 +258,7 @@ class Crawler(Results):
         self, fresh: bool, mode: Mode, target: Target | None, staffing: Staffing
     ) -> Iterator[tuple[Owner, Store]]:
         staffing.check()
-        rules = self.check(needs_starts=not staffing.keep_open)
+        rules = self.check(needs_starts=mode == "run" and not staffing.keep_open)
         if mode not in get_args(Mode):
             raise UsageError(unknown("mode", mode, get_args(Mode)))
         with mistakes_in(self.job.path):

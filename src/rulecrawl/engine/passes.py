@@ -12,6 +12,7 @@ from rulecrawl.job.job import Job
 from rulecrawl.model.errors import StoreError, UsageError
 from rulecrawl.rules.pages import PageType
 from rulecrawl.rules.ruleset import Rules
+from rulecrawl.store import additions
 from rulecrawl.store.fills import ENOUGH_ROWS
 from rulecrawl.store.report import Report, report
 from rulecrawl.store.store import Edition, Store
@@ -48,6 +49,9 @@ def open_pass(job: Job, rules: Rules, store: Store, mode: Mode) -> Opening:
         store.missions.unpark()
         meta.closed = False
     else:
+        # An edit half-way through begins the same work again, with what had been added to it.
+        if opening is not Opening.REPLAY and (meta.closed or meta.replaying):
+            additions.forget_taken(store.folder)
         _begin(job, rules, store, replaying=opening is Opening.REPLAY)
     meta.fingerprint, meta.vars = fingerprint, variables
     store.use_files(None if spec.files is None else job.home / spec.files)
@@ -74,6 +78,7 @@ def close_pass(store: Store) -> None:
     """Call this once the output is written, so that failing to write it costs no new crawl."""
     store.meta.closed = True
     store.commit()
+    additions.forget_last(store.folder)
 
 
 def _opening(job: Job, store: Store, mode: Mode, *, is_edited: bool) -> Opening:

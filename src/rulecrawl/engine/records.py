@@ -51,9 +51,11 @@ class RecordStore:
         store.merger.watched = frozenset(hooks)
 
     def get(self, table: str, key: Any) -> Values | None:
+        # Another page's hook may be the one to make the table, and which is first is chance.
+        if table not in self._store.meta.columns:
+            return None
         text = record_key(self._key_values(table, key))
-        is_known = text is not None and table in self._store.meta.columns
-        return self._store.records.get(table, text or "") if is_known else None
+        return None if text is None else self._store.records.get(table, text)
 
     def search(self, table: str, query: str, *, limit: int = 10) -> list[Values]:
         """The best matches among the records of earlier phases, as they are now."""
@@ -115,9 +117,9 @@ class RecordStore:
                 for hook in self._hooks[table]:
                     if (record := records.get(table, key)) is not None:
                         hook(Change(table, record, previous, url), self)
-        except (Halt, sqlite3.Error):
-            raise
         except Exception as error:
+            if isinstance(error, Halt) or _is_from_the_store(error):
+                raise
             trace = "".join(traceback.format_exception(error)).strip()
             raise Fail(self._job.secrets.mask(trace).encode(errors="replace").decode()) from None
         return self._downloads
@@ -137,3 +139,10 @@ class RecordStore:
         if len(values) != len(names):
             raise UsageError(f"the key of {table} is {', '.join(names)}, and {key!r} does not fit")
         return values
+
+
+def _is_from_the_store(error: Exception) -> bool:
+    """Trouble with our database ends the run. A hook may have a database of its own."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    module: str = frame.f_globals.get("__name__", "")
+    return isinstance(error, sqlite3.Error) and module.startswith("rulecrawl.")

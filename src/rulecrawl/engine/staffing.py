@@ -57,10 +57,11 @@ def forks(count: int, job: Job, rules: Rules, hooks: Hooks) -> "Crew":
 def _on_redis(url: str, job: Job, hooks: Hooks, store: Store, say: Callable[[str], None]) -> "Crew":
     import socket
 
-    from rulecrawl.engine.briefs import write_brief
+    from rulecrawl.engine.briefs import worker_options, write_brief
     from rulecrawl.fleet.redis_crew import RedisCrew
 
     # The same after a crash or --fresh, so that the new run replaces the old one's keys.
     place = os.fsencode(f"{socket.gethostname()} {store.folder.resolve()}")
     crawl = blake2b(place, digest_size=8).hexdigest()
-    return RedisCrew(url, crawl, write_brief(job, hooks, store.folder.stem), say)
+    brief = write_brief(job, hooks, store.folder.stem)
+    return RedisCrew(url, crawl, brief, worker_options(job, brief), say)

@@ -30,6 +30,7 @@ TEND_INTERVAL = 0.25
 # While no worker has joined.
 EAGER_TEND_INTERVAL = 0.02
 SECONDS_BEFORE_NOTICE = 1.5
+SECONDS_OF_SILENCE = 5
 
 _decode_node = msgspec.json.Decoder(Node).decode
 
@@ -54,7 +55,12 @@ class _Outbox:
 
 
 class RedisCrew:
-    def __init__(self, url: str, crawl: str, brief: Brief, say: Callable[[str], None]) -> None:
+    """`needs` holds the options without which a worker takes none of this crawl's work."""
+
+    def __init__(
+        self, url: str, crawl: str, brief: Brief, needs: list[str], say: Callable[[str], None]
+    ) -> None:
+        self._needs = needs
         self._server = Server(url)
         self._crawl = crawl
         self._brief = crew.encode(brief)
@@ -67,22 +73,17 @@ class RedisCrew:
         self._read = "0-0"
         self._epoch = ""
         self._is_out = False
+        self._silence = 0
+        self._has_had_workers = False
 
     async def run(self, deliver: Deliver) -> None:
         client = self._server.connect()
         try:
             await self._server.check(client)
-            while True:
-                try:
-                    await self._run_epoch(client, deliver)
-                except Trouble as error:
-                    self._note_outage(error)
-                self._nodes, self._size = [], 0
-                self._outbox = _Outbox(list(self._facts))
-                deliver([Gone()])
-                await client.connection_pool.disconnect()
-                await asyncio.sleep(RECONNECT_INTERVAL)
+            await until_one_ends(self._run_epochs(client, deliver), self._mind_silence())
         finally:
+            self._nodes, self._size = [], 0
+            self._outbox = _Outbox(list(self._facts))
             with suppress(*Trouble):
                 async with asyncio.timeout(2):
                     await self._finish(client, self._epoch)
@@ -114,6 +115,27 @@ class RedisCrew:
         self._outbox.replies.append((node, grant))
         self._has_mail.set()
 
+    async def _run_epochs(self, client: Any, deliver: Deliver) -> NoReturn:
+        while True:
+            try:
+                await self._run_epoch(client, deliver)
+            except Trouble as error:
+                cause = "has lost this crawl's keys" if has_ended(error) else f"failed: {error}"
+                self._note_outage(cause.rstrip("."))
+            self._nodes, self._size = [], 0
+            self._outbox = _Outbox(list(self._facts))
+            deliver([Gone()])
+            await client.connection_pool.disconnect()
+            await asyncio.sleep(RECONNECT_INTERVAL)
+
+    async def _mind_silence(self) -> NoReturn:
+        """It counts its own turns, so that a hook that holds up this process is no silence."""
+        while True:
+            await asyncio.sleep(1)
+            self._silence += 1
+            if self._silence == SECONDS_OF_SILENCE:
+                self._note_outage("does not answer")
+
     async def _run_epoch(self, client: Any, deliver: Deliver) -> None:
         # First, because a Redis that is out of memory has no room for the next.
         await self._finish(client, self._epoch)
@@ -122,9 +144,7 @@ class RedisCrew:
         name = REGISTRY, self._crawl, self._epoch
         before = await call(client, "begin", keys, *name, self._brief, KEY_LIFETIME)
         await self._finish(client, (before or b"").decode())
-        if self._is_out:
-            self._is_out = False
-            self._say("Redis is back, and the crawl goes on")
+        self._note_answer()
         self._has_mail.set()
         await until_one_ends(
             self._write(client, keys, deliver),
@@ -156,8 +176,10 @@ class RedisCrew:
         lacking_for, said = 0.0, ""
         while True:
             reports, gone = await call(client, "tend", keys, *name, KEY_LIFETIME)
+            self._note_answer()
             self._nodes = sorted(map(_decode_node, reports), key=lambda node: node.name)
             self._size = sum(node.role != "parse" for node in self._nodes)
+            self._has_had_workers |= bool(reports or gone)
             messages: list[ToOwner] = [
                 Gone(node.decode(), list(map(int, tokens)), bool(died))
                 for node, died, tokens in gone
@@ -176,13 +198,21 @@ class RedisCrew:
         if "both" in roles or len(roles) == 2:
             return ""
         role = "".join({"fetch", "parse"} - roles) if roles else ""
-        command = f"rulecrawl worker {shlex.quote(self._server.shown)}"
+        command = shlex.join(["rulecrawl", "worker", self._server.shown, *self._needs])
         if role:
             return f"No worker is there to {role}. Start one with: {command} --role {role}"
+        if self._has_had_workers:
+            advice = "If one is still running, its output says why it left"
+            return f"No worker is left, so the crawl waits. {advice}. Start one with: {command}"
         return f"No worker is present, so the crawl waits. Start one with: {command}"
 
-    def _note_outage(self, error: BaseException) -> None:
+    def _note_answer(self) -> None:
+        self._silence = 0
+        if self._is_out:
+            self._is_out = False
+            self._say("Redis is back, and the crawl goes on")
+
+    def _note_outage(self, cause: str) -> None:
         if not self._is_out:
             self._is_out = True
-            cause = "has lost this crawl's keys" if has_ended(error) else f"failed: {error}"
             self._say(f"Redis at {self._server.shown} {cause}. The crawl waits, with nothing lost")

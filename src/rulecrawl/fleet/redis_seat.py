@@ -25,7 +25,7 @@ from rulecrawl.fleet.server import (
 )
 from rulecrawl.fleet.tasks import until_one_ends
 from rulecrawl.model.errors import Halt
-from rulecrawl.model.messages import Fetched, Halted, Role, ToOwner
+from rulecrawl.model.messages import Ask, Fetched, Grant, Halted, Role, ToOwner
 
 # Seconds. A worker that is silent for a lease's time has its missions given to others.
 LEASE_TIME = 8.0
@@ -74,6 +74,8 @@ class Seat:
         self._pages = 0
         # The stream and the entry of each lease in hand, by its token.
         self._held: dict[int, tuple[str, str]] = {}
+        # Each leaves room for a lease, as it may be waiting for one, such as for robots.txt.
+        self._permits_awaited = 0
         self._unsent: list[ToOwner | Fetched] = []
         self._has_mail = asyncio.Event()
         self._has_room = asyncio.Event()
@@ -104,6 +106,7 @@ class Seat:
             # What this machine lacks, another may have, so the crawl goes on without it.
             self._trouble.put_nowait(Halt(message.why))
             return
+        self._permits_awaited += isinstance(message, Ask)
         self._unsent.append(message)
         self._has_mail.set()
 
@@ -112,7 +115,7 @@ class Seat:
         streams += [self._keys.pages] * (self._role != "fetch")
         wanted = dict.fromkeys(streams, ">")
         while True:
-            while (room := self._concurrency - len(self._held)) <= 0:
+            while (room := self._concurrency + self._permits_awaited - len(self._held)) <= 0:
                 self._has_room.clear()
                 await self._has_room.wait()
             count = min(room, LARGEST_BITE)
@@ -132,7 +135,9 @@ class Seat:
             for stream, entries in await client.xread(read, block=0):
                 for entry_id, fields in entries:
                     read[stream.decode()] = entry_id
-                    hand.receive(crew.decode_for_worker(fields[b""]))
+                    messages = crew.decode_for_worker(fields[b""])
+                    self._permits_awaited -= sum(isinstance(one, Grant) for one in messages)
+                    hand.receive(messages)
 
     async def _write(self, client: Any) -> NoReturn:
         while True:

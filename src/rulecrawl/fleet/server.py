@@ -1,5 +1,6 @@
 """One Redis server: how to reach it, and the keys and scripts of a crawl on it."""
 
+import asyncio
 import os
 import socket
 from functools import cache
@@ -22,6 +23,7 @@ GROUP = "workers"
 PASSWORD_VARIABLE = "RULECRAWL_REDIS_PASSWORD"
 OLDEST_VERSION = 7
 RECONNECT_INTERVAL = 0.5
+GREETING_TIME = 10.0
 
 Trouble = (redis.RedisError, OSError)
 
@@ -86,10 +88,12 @@ class Server:
     async def check(self, client: Any) -> None:
         """Trouble at the start is a mistake to report. Later it is an outage to wait out."""
         try:
-            version = str((await client.info("server"))["redis_version"])
-            await client.eval("return redis.call('HDEL', KEYS[1], '')", 1, REGISTRY)
+            async with asyncio.timeout(GREETING_TIME):
+                version = str((await client.info("server"))["redis_version"])
+                await client.eval("return redis.call('HDEL', KEYS[1], '')", 1, REGISTRY)
         except (*Trouble, TypeError) as error:
-            raise Halt(f"Redis at {self.shown} cannot be used: {error}") from None
+            cause = str(error) or "it does not answer"
+            raise Halt(f"Redis at {self.shown} cannot be used: {cause}") from None
         if int(version.partition(".")[0]) < OLDEST_VERSION:
             raise Halt(f"Redis at {self.shown} is {version}. {OLDEST_VERSION} or later is needed.")
 
@@ -109,4 +113,6 @@ def has_ended(error: BaseException) -> bool:
 @cache
 def _script(name: str) -> bytes:
     folder = Path(__file__).with_name("lua")
-    return (folder / "prelude.lua").read_bytes() + (folder / f"{name}.lua").read_bytes()
+    # What is under way is bounded. Dropped for want of room, it would be fetched again for ever.
+    head = b"#!lua\n" if name == "begin" else b"#!lua flags=allow-oom\n"
+    return head + (folder / "prelude.lua").read_bytes() + (folder / f"{name}.lua").read_bytes()

@@ -10,6 +10,9 @@ from rulecrawl.model.errors import StoreError
 from rulecrawl.model.mission import Mission
 
 FOLDER = "crawl.added"
+# Stands for a committed `is_last` until the pass closes.
+_LAST = "last"
+_TAKEN = "taken"
 
 
 class Addition(msgspec.Struct):
@@ -32,18 +35,45 @@ def leave(crawl_folder: Path, addition: Addition) -> None:
         raise StoreError(f"{path.parent} cannot be written: {error.strerror}") from None
 
 
+def forget_last(crawl_folder: Path) -> None:
+    (crawl_folder / FOLDER / _LAST).unlink(missing_ok=True)
+
+
+def forget_taken(crawl_folder: Path) -> None:
+    forget_last(crawl_folder)
+    for path in list((crawl_folder / FOLDER / _TAKEN).glob("*.json")):
+        path.unlink()
+
+
 class Additions:
-    """A file goes once its missions are committed. Their tags make a second reading harmless."""
+    """A committed file is set aside for a replay. Tags make a second reading harmless."""
 
     def __init__(self, crawl_folder: Path) -> None:
         self._folder = crawl_folder / FOLDER
-        self._taken: set[Path] = set()
+        self._is_first = True
+        # Whether each file that is taken, and not yet committed, is the last.
+        self._taken: dict[Path, bool] = {}
 
     def take(self) -> list[Addition]:
-        new = sorted(set(self._folder.glob("*.json")) - self._taken)
-        self._taken.update(new)
-        return [msgspec.json.decode(path.read_bytes(), type=Addition) for path in new]
+        additions = []
+        if self._is_first:
+            self._is_first = False
+            earlier = sorted((self._folder / _TAKEN).glob("*.json"))
+            missions = [mission for path in earlier for mission in _read(path).missions]
+            additions.append(Addition(missions, (self._folder / _LAST).exists()))
+        for path in sorted(set(self._folder.glob("*.json")) - self._taken.keys()):
+            additions.append(addition := _read(path))
+            self._taken[path] = addition.is_last
+        return [one for one in additions if one.missions or one.is_last]
 
     def committed(self) -> None:
         while self._taken:
-            self._taken.pop().unlink()
+            path, is_last = self._taken.popitem()
+            if is_last:
+                (self._folder / _LAST).touch()
+            (self._folder / _TAKEN).mkdir(exist_ok=True)
+            path.rename(self._folder / _TAKEN / path.name)
+
+
+def _read(path: Path) -> Addition:
+    return msgspec.json.decode(path.read_bytes(), type=Addition)
