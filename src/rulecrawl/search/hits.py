@@ -14,8 +14,9 @@ from rulecrawl.search.text import fold, fold_all, has_unspaced
 from rulecrawl.search.values import texts_of
 from rulecrawl.store.records import Values
 
-# Among this many of the best matches, those on whole words come first.
-WINDOW = 100
+# Among this many of the best matches, those on whole words come first. A lone character is
+# seldom a word, so that search would mostly read them all for nothing.
+_WINDOW, _WINDOW_FOR_CHARACTERS = 100, 25
 _EXCERPT = 160
 _LEAD = 30
 _MOST_MARKS = 40
@@ -61,7 +62,7 @@ class _Place(NamedTuple):
 
 def needed(query: Query, end: int) -> int:
     """How many matches `ranked` may read to give the hits up to `end`."""
-    return max(end, WINDOW) if _can_part_words(query) else end
+    return max(end, _window(query))
 
 
 def ranked(matches: Iterable[Match], query: Query, offset: int, limit: int) -> list[Hit]:
@@ -73,7 +74,7 @@ def ranked(matches: Iterable[Match], query: Query, offset: int, limit: int) -> l
     first = list(islice(matches, 2))
     matches = chain(first, matches)
     # A lone match needs no dictionary.
-    for match in islice(matches, WINDOW if len(first) > 1 and _can_part_words(query) else 0):
+    for match in islice(matches, _window(query) if len(first) > 1 else 0):
         places = _places(match, phrases)
         (whole if _are_whole_words(places) else parts).append((match, places))
         if len(whole) == end:
@@ -91,8 +92,9 @@ def ranked(matches: Iterable[Match], query: Query, offset: int, limit: int) -> l
     return hits
 
 
-def _can_part_words(query: Query) -> bool:
-    return any(has_unspaced(phrase[0] + phrase[-1]) for phrase in query.phrases(None))
+def _window(query: Query) -> int:
+    lengths = [len("".join(p)) for p in query.phrases(None) if has_unspaced(p[0] + p[-1])]
+    return 0 if not lengths else _WINDOW if max(lengths) > 1 else _WINDOW_FOR_CHARACTERS
 
 
 def _places(match: Match, phrases: Callable[[str], list[Phrase]]) -> list[_Place]:
