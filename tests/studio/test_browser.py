@@ -230,3 +230,28 @@ pages:
     expect(tab.locator("mark")).to_have_text("西湖")
     tab.get_by_role("option", name="西湖龙井").click()
     expect(tab.locator("mark")).to_have_text("西湖龙井")
+
+
+def test_a_secret_is_asked_for_and_a_crawl_is_paused_and_resumed(tab, serve, studio):
+    site = serve({"*": '<h1 style="width: 1000px">Tea</h1>'})
+    text = (
+        f"start: {{url: '{site.url}/{{n}}?key=${{KEY}}', for: {{n: 1..2}}}}\n"
+        "fetch: {delay: 3000, robots: false}\npages: {p: {fields: {title: h1}}}\n"
+    )
+    studio.open("slow.yaml", text)
+    tab.reload()
+    tab.get_by_role("link", name="slow").click()
+    tab.get_by_role("button", name="Enter it").click()
+    tab.get_by_label("KEY").fill("typed-in")
+    tab.keyboard.press("Enter")
+    # A page that is wider than its pane is shrunk to fit.
+    expect(tab.frame_locator("iframe").locator("h1")).to_be_in_viewport(ratio=1)
+
+    tab.get_by_role("button", name="Run", exact=True).click()
+    expect(tab.locator(".fill")).to_have_text("title100%")
+    tab.get_by_role("button", name="Pause").click()
+    expect(tab.get_by_text("Paused, with nothing lost")).to_be_visible()
+    (studio.folder / "slow.yaml").write_text(text.replace("3000", "0"))
+    tab.get_by_role("button", name="Resume").click()
+    expect(tab.get_by_text("The crawl is finished")).to_be_visible()
+    assert site.paths[1:] == ["/1?key=typed-in", "/2?key=typed-in"]

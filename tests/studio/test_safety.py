@@ -1,5 +1,7 @@
 """The token, Host and Origin, the jobs folder's edge, code and secrets."""
 
+from contextlib import suppress
+
 import pytest
 
 from rulecrawl.studio.access import is_loopback
@@ -201,3 +203,11 @@ def test_downloaded_files_need_their_signature_and_cannot_run(studio, serve):
         assert studio.send(f"{link.rpartition('/')[0]}/..%2Fcrawl.sqlite").status == 403
     ticket = job.call("export", {"format": "csv", "table": "p"})["url"]
     assert [studio.send(ticket).status for _ in range(2)] == [200, 404]
+
+
+@pytest.mark.parametrize("option", ["-d @", "--data-binary @", "-H @", "-b ", "-F a=@", "-K "])
+def test_a_pasted_command_reads_no_file(studio, site, tmp_path, option):
+    (file := tmp_path / "private.txt").write_text("X-Private: leaked")
+    with suppress(Refused):
+        studio.create(f"curl {site.url} {option}{file}")
+    assert not [sent for sent in site.log if "leaked" in f"{sent.headers}{sent.body}"]
