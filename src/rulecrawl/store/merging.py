@@ -95,15 +95,18 @@ class Merger:
         if created == len(keys):
             return [Touched(table, key, None) for key in keys] if is_watched else []
 
-        new: set[int] = set()
-        if created:
-            query = "SELECT id FROM records WHERE id >= ? AND id < ?"
-            new.update(found for (found,) in self._db.execute(query, (first_id, end)))
-        elif len(set(keys)) == len(keys) and self._confirm(first_id, end, shape, seen):
-            return []
+        new = self._record_ids(first_id, end) if created else set()
+        confirmed: set[int] = set()
+        if len(set(keys)) == len(keys):
+            count = self._db.execute(_CONFIRM, (first_id, end, shape, seen)).rowcount
+            if count == len(keys):
+                return []
+            if count:
+                confirmed = self._record_ids(first_id, end) - new
         by_key: dict[str, list[int]] = {}
         for row_id, key in enumerate(keys, first_id):
-            by_key.setdefault(key, []).append(row_id)
+            if row_id not in confirmed:
+                by_key.setdefault(key, []).append(row_id)
         touched = []
         for key, ids in by_key.items():
             is_new = ids[0] in new
@@ -112,9 +115,9 @@ class Merger:
                 touched.append(change if change and not is_new else Touched(table, key, None))
         return touched
 
-    def _confirm(self, first_id: int, end: int, shape: int, seen: float | None) -> bool:
-        """Says whether that settled all these rows."""
-        return self._db.execute(_CONFIRM, (first_id, end, shape, seen)).rowcount == end - first_id
+    def _record_ids(self, first_id: int, end: int) -> set[int]:
+        query = "SELECT id FROM records WHERE id >= ? AND id < ?"
+        return {found for (found,) in self._db.execute(query, (first_id, end))}
 
     def refresh(self, records: Iterable[tuple[str, str]]) -> list[Touched]:
         """Some rows of these records have gone."""
