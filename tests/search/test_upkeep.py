@@ -19,7 +19,9 @@ MANY = [
 
 
 def files(shelf, pattern="*.idx"):
-    return {path: path.stat().st_mtime_ns for path in shelf.folder.glob(f"crawl.search/**/{pattern}")}
+    return {
+        path: path.stat().st_mtime_ns for path in shelf.folder.glob(f"crawl.search/**/{pattern}")
+    }
 
 
 def test_an_open_index_follows_changes_without_being_rebuilt(shelf):

@@ -39,11 +39,11 @@ _LINE_END = "\0"
 _A_FEW_COMMON_HANZI = re.compile(rb"(?:[\0-\x7f]*+[\xa1\xa3\xb0-\xd7][\xa1-\xfe]){1,20}[\0-\x7f]*+")
 
 
-def parse_html(source: str | bytes, encoding: str | None = None) -> Tree:
+def parse_html(source: str | bytes, encoding: str | None = None, *, detect: bool = True) -> Tree:
     return turbohtml.parse(
         source,
         encoding=encoding,
-        detect_encoding=True,
+        detect_encoding=detect,
         positions=False,
         allow_declarative_shadow_roots=False,
     )
