@@ -9,6 +9,8 @@ import xlsxwriter
 
 from benchmarks.infer import corpus, suite
 from rulecrawl.infer import api
+from rulecrawl.infer.columns import Columns
+from rulecrawl.infer.rows import Rows
 from rulecrawl.job.reading import read_data
 from rulecrawl.model.response import Response
 
@@ -39,6 +41,49 @@ def card(n, name):
 
 def column(page, picked):
     return [row["x"] for row in page.rows({"each": picked.each, "fields": {"x": picked.rule}})]
+
+
+def proposed(page):
+    return [list(row.values()) for row in page.rows(api.propose(page)[0].page)]
+
+
+def test_a_blank_first_line_does_not_make_the_first_record_a_header():
+    lines = "".join(f"<tr><td>{name}<td>Grown on hill {name[::-1]}" for name in NAMES)
+    rows = proposed(sample(f"<table><tr><td><td>&nbsp;{lines}</table>"))
+    assert [row[0] for row in rows] == NAMES
+
+
+def test_the_sections_of_a_table_are_not_its_rows():
+    sizes = dict(zip(NAMES, [1, 4, 2, 1, 3, 2], strict=True))
+    lots = {
+        name: [[f"{name[0]}x{n}", f"lot {name} {n}"] for n in range(sizes[name])] for name in NAMES
+    }
+    lines = "".join(
+        f"<tr><td colspan=2><b>Teas of the {name} family, from its many gardens and hills</b>"
+        + "".join(f"<tr><td>{code}<td>{text}" for code, text in lots[name])
+        for name in NAMES
+    )
+    page = sample(f"<table><thead><tr><th>Code<th>Lot<tbody>{lines}</table>")
+    assert proposed(page) == [lot for name in NAMES for lot in lots[name]]
+
+
+def test_a_short_split_row_takes_no_value_from_the_next():
+    notes = {n: [f"{n} {k}" for k in "abc"][: 3 - at % 2 * 2] for at, n in enumerate(NAMES)}
+    blocks = "".join(
+        f"<div><b>{name}</b></div>" + "".join(f"<div><p>{n}</p></div>" for n in notes[name])
+        for name in NAMES
+    )
+    page = sample(f"<section>{blocks}</section>")
+    finder = Columns(page, Rows(page.root.select("div:has(b)"), split=True))
+    assert len(finder.all()) > 1
+    for found in finder.all():
+        assert all(v.startswith(n) for n, v in zip(NAMES, finder.values(found), strict=True) if v)
+
+
+def test_the_letters_of_an_index_are_not_rows(doc_sites):
+    index = corpus.SHARE / "doc/python3.11/html/py-modindex.html"
+    rows = proposed(sample(index.read_bytes()))
+    assert [row[0] for row in rows[:4]] == ["__future__", "__main__", "_thread", "abc"]
 
 
 def test_the_tuned_cases_hold_on_their_sibling_pages(doc_sites):

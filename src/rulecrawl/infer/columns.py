@@ -222,6 +222,8 @@ class Columns:
                 wanted = expected[head]
                 if not exclude.isdisjoint(found if many else found[:1]):
                     wrong = float("inf")
+                elif self.rows.split and found and self.rows.head_of(found[0]) not in (head, None):
+                    wrong = float("inf")  # It reaches past a short row, into the next.
                 elif many:
                     wrong += set(found) != set(_run_of(wanted) if wanted else ())
                 elif (found[0] if found else None) != wanted:

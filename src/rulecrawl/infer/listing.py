@@ -220,7 +220,7 @@ def _header_cells(table: Element) -> list[Element]:
     lines = table.select(":scope > * > tr")
     for index, line in enumerate(lines[:3]):
         cells = words.children(line)
-        if len(cells) < 2:
+        if len(cells) < 2 or not line.text.strip():
             continue
         is_marked = all(one.tag == "th" or not one.text.strip() for one in cells)
         if is_marked or line in table.select(":scope > thead > tr"):

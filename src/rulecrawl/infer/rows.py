@@ -268,12 +268,23 @@ def _is_split(rows: Rows) -> bool:
         return False
     if rows.heads[0].tag == "dt" or rows.heads[0].tag in HEADINGS:
         return True
+    if _are_sections(filled):
+        return False
     # The head is what comes first, so the last row has a tail too, and nothing like it leads.
     opening = {kind_of(gap[0]) for gap in filled}
     last = next(_siblings_after(rows.heads[-1]), None)
     before = next((s for s in rows.heads[0].previous_siblings if isinstance(s, Element)), None)
     is_led = before is not None and has_content(before) and Likeness(filled[0][-1])(before)
     return last is not None and kind_of(last) in opening and not is_led
+
+
+def _are_sections(gaps: list[list[Element]]) -> bool:
+    """Whether runs of like table rows, few here and many there, stand under the heads."""
+    lengths = set(map(len, gaps))
+    shapes = {(kind_of(part), len(children(part))) for gap in gaps for part in gap}
+    if len(lengths) < 2 or max(lengths) < 3 or len(shapes) > 1:
+        return False
+    return gaps[0][0].tag == "tr" and len(children(gaps[0][0])) > 1
 
 
 def _share_in_a_list(parts: list[Element]) -> float:

@@ -15,6 +15,7 @@ from rulecrawl.infer.rows import Rows, find_lists, lists_around, spread, widened
 from rulecrawl.infer.sample import Data, NothingFound, Part, Pick, Proposal, Sample
 from rulecrawl.infer.spots import Spot
 from rulecrawl.infer.values import shape_of, shortest, typed
+from rulecrawl.rules.fields import EMPTY
 
 MAX_LISTS = 4
 _INSEPARABLE = "Nothing in the page's markup tells the excluded value from the others."
@@ -212,10 +213,23 @@ def _list_proposal(sample: Sample, rows: Rows, paging: Data | None) -> Proposal 
     if not fields:
         return None
     page = _page(sample, {"each": listing.each}, fields) | ({"paginate": paging} if paging else {})
+    if not isinstance(listing.each, dict):
+        page["each"] = _without_dividers(sample, page)
     links = [row.get("url") for row in sample.rows(page)]
     present = list(filter(None, links))
     key = "url" if link and len(set(present)) == len(present) else None
     return Proposal("list", page, len(links), link and follow_rule(link), key)
+
+
+def _without_dividers(sample: Sample, page: Data) -> Any:
+    """The `each`, less what looks like a row but has no value, such as a letter in an index."""
+    heads = sample.select_rows(page["each"])
+    pairs = zip(heads, sample.rows(page), strict=True)
+    filled = [head for head, row in pairs if any(value not in EMPTY for value in row.values())]
+    if not 1 < len(filled) < len(heads):
+        return page["each"]
+    each = Listing(sample, Rows(filled)).each
+    return each if ":nth-" not in each and sample.select_rows(each) == filled else page["each"]
 
 
 def _page(sample: Sample, page: Data, fields: dict[str, Data], numbers: Sequence[str] = ()) -> Data:
