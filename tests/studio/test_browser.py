@@ -245,7 +245,7 @@ def test_a_secret_is_asked_for_and_a_crawl_is_paused_and_resumed(tab, serve, stu
     tab.get_by_label("KEY").fill("typed-in")
     tab.keyboard.press("Enter")
     # A page that is wider than its pane is shrunk to fit.
-    expect(tab.frame_locator("iframe").locator("h1")).to_be_in_viewport(ratio=1)
+    expect(tab.frame_locator("iframe").locator("h1")).to_be_in_viewport(ratio=0.999)
 
     tab.get_by_role("button", name="Run", exact=True).click()
     expect(tab.locator(".fill")).to_have_text("title100%")

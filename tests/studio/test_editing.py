@@ -23,6 +23,12 @@ def targets(job, css):
     return [int(element.attr("data-rc")) for element in parse_html(job.view()).select(css)]
 
 
+def crawled(job):
+    crawler = Crawler.from_file(job.studio.folder / job.name)
+    crawler.run()
+    return list(crawler.records())
+
+
 def lit(job):
     return {column["name"]: column["lit"] for column in job.state["preview"]["columns"]}
 
@@ -119,10 +125,12 @@ def test_list_columns_and_keys_follow_to_the_detail_page_and_back(studio, shop):
     job.act("follow", target=targets(job, "img, h3 a")[1])
     assert job.state["pages"] == ["items", "detail"]
     job.act("follow", target=None)
-    assert job.text == plain
+    assert job.text == plain + "    key: url\n"
+    job.act("mark", column="url", mark="key", on=False)
 
     job.act("follow", target=targets(job, "h3 a")[0])
     job.edit(page="items")
+    job.act("mark", column="url", mark="key", on=False)
     job.act("mark", column="origin", mark="key", on=True)
     job.act("rename", column="origin", to="place")
     assert [c["name"] for c in job.state["preview"]["columns"] if c["key"]] == ["place"]
@@ -131,11 +139,106 @@ def test_list_columns_and_keys_follow_to_the_detail_page_and_back(studio, shop):
     previewed = {name: values[0] for name, values in job.columns.items()}
     assert list(previewed) == ["title", "url", "price", "place", "harvest", "stock"]
 
-    crawler = Crawler.from_file(studio.folder / job.name)
-    crawler.run()
-    records = list(crawler.records())
+    records = crawled(job)
     assert len(records) == 5
     assert previewed in records
+
+
+def _teas(detail):
+    """The second tea's link is dead, and the fourth has none."""
+    names = ["Sencha", "Assam", "Keemun", "Matcha", "Oolong"]
+    links = (f'<a href="/t/{n}">Details</a>' * (n != 3) for n in range(5))
+    cards = (f"<li><h3>{name}</h3>{link}</li>" for name, link in zip(names, links, strict=True))
+    return {"/": f"<ul>{''.join(cards)}</ul>"} | {f"/t/{n}": detail(n) for n in (0, 2, 4)}
+
+
+def _followed(studio, site):
+    job = studio.create(site.url)
+    job.act("clear")
+    job.act("pick", include=targets(job, "h3")[:1])
+    job.act("follow", target=targets(job, "a")[0])
+    job.act("clear")
+    return job
+
+
+def test_a_row_stays_if_its_link_is_dead_or_missing_and_goes_on_to_a_third_page(studio, serve):
+    pages = _teas(lambda n: f'<p class="grade">G{n}</p><a href="/farm/{n}">Farm</a>')
+    farms = {f"/farm/{n}": f'<p class="owner">O{n}</p>' for n in (0, 2)}
+    job = _followed(studio, serve(pages | farms))
+    job.act("pick", include=targets(job, ".grade"))
+    job.act("follow", target=targets(job, "a")[0])
+    job.act("clear")
+    job.act("pick", include=targets(job, ".owner"))
+    job.edit(page="items")
+    job.act("rename", column="url", to="link")
+    with pytest.raises(Refused, match="no other has"):
+        job.act("rename", column="title", to="owner")
+    assert [(one["title"], one["grade"], one["owner"]) for one in crawled(job)] == [
+        ("Sencha", "G0", "O0"),
+        ("Assam", None, None),
+        ("Keemun", "G2", "O2"),
+        ("Matcha", None, None),
+        ("Oolong", "G4", None),
+    ]
+    job.act("follow", target=None)
+    assert job.state["pages"] == ["items"]
+
+
+def test_a_new_proposal_keeps_the_key(studio, shop):
+    job = studio.create(f"{shop.url}/teas")
+    job.act("follow", target=targets(job, "h3 a")[0])
+    text = job.text
+    job.edit(page="items")
+    job.act("propose")
+    assert job.text.count("key: url") == text.count("key: url") == 2
+
+
+def test_the_rows_of_a_linked_list_are_not_merged_by_the_link(studio, serve):
+    def lots(n):
+        return "<ul>" + "".join(f'<li><b class="lot">L{n}{at}</b></li>' for at in "abc") + "</ul>"
+
+    job = _followed(studio, serve(_teas(lots)))
+    job.act("pick", include=targets(job, ".lot")[:2])
+    assert sorted((one["lot"], one["title"]) for one in crawled(job)) == [
+        (f"L{n}{at}", name)
+        for n, name in ((0, "Sencha"), (2, "Keemun"), (4, "Oolong"))
+        for at in "abc"
+    ]
+
+
+def test_a_job_from_init_stays_one_table_when_its_key_changes(studio, shop):
+    text = f"""start: {shop.url}/teas
+fetch: {{delay: 0}}
+pages:
+  list:
+    table: items
+    key: url
+    each: .tea
+    fields: {{name: h3, url: {{css: a, attr: href}}}}
+    follow: {{css: a, page: item, carry: [url]}}
+  item: {{table: items, key: url, fields: {{reviews: .reviews}}}}
+"""
+    job = studio.open("j.yaml", text)
+    job.act("remove", column="url")
+    assert crawled(job) == [
+        {"name": tea["name"], "reviews": f"{tea['reviews']} reviews"}
+        for tea in sites.TEAS[: sites.PER_PAGE]
+    ]
+
+
+def test_a_proposal_is_tried_on_the_next_page(studio, serve):
+    def teas(*prices):
+        pairs = zip(["Sencha", "Assam", "Keemun", "Matcha"], prices, strict=False)
+        rows = (f'<li><h3>{name}</h3><b class="price">{price}</b></li>' for name, price in pairs)
+        return f'<ul>{"".join(rows)}</ul><a rel="next" href="2">Next</a>'
+
+    first = teas("$1", "$2", "$3", "$4")
+    site = serve({"/a/": first, "/a/2": teas("$5", "Ask"), "/b/": first, "/b/2": "<p>Preface"})
+    job = studio.create(f"{site.url}/a/")
+    assert (job.columns["price"][0], job.state["preview"]["paginates"]) == ("$1", True)
+    job = studio.create(f"{site.url}/b/")
+    assert (job.columns["price"][0], job.state["preview"]["paginates"]) == (1, False)
+    assert not job.act("propose")["preview"]["paginates"]
 
 
 def test_links_that_a_crawl_would_skip_are_not_sampled(studio, serve):

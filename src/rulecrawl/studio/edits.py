@@ -1,19 +1,27 @@
 """What each click does to a job's data. Keys that it does not know stay as they are."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from typing import Any, Literal
 
 import msgspec
 
 from rulecrawl.infer import api as infer
-from rulecrawl.job.dollar import as_field_map
-from rulecrawl.job.spec import SELECTOR_KINDS, PageSpec, ValueType, listed
-from rulecrawl.job.validation import validate
+from rulecrawl.job.spec import SELECTOR_KINDS, ValueType, listed
+from rulecrawl.studio.draft import (
+    Data,
+    carried_into,
+    columns_in,
+    fields_of,
+    follows_of,
+    names_of,
+    put,
+    put_names,
+)
 from rulecrawl.studio.refusals import Refused
 from rulecrawl.studio.samples import Specimen
-
-Data = dict[str, Any]
+from rulecrawl.studio.trail import Trail
 
 _OWN_SELECTOR = {"html": "css", "xml": "xpath", "json": "json", "text": "regex"}
 # What the user chose for a column, which holds when its matches are adjusted.
@@ -85,24 +93,18 @@ class Editor:
     """Changes one page type of `data` in place. `specimen` fetches its sample when needed."""
 
     def __init__(self, data: Data, name: str, form: str, specimen: Callable[[], Specimen]) -> None:
-        self._pages: Data = data["pages"]
+        self._pages: Data = {one: page or {} for one, page in data["pages"].items()}
+        data["pages"] = self._pages
         self._data = data
         self._name = name
         self._format = form
         self._specimen = specimen
-        self._page: Data = self._pages[name] or {}
-        self._pages[name] = self._page
+        self._page: Data = self._pages[name]
+        self._trail = Trail(self._pages, name)
         # A page type that the action has added.
         self.added: str | None = None
 
     def apply(self, action: AnyAction) -> None:
-        # Links that carry every column keep doing so.
-        carrying = [
-            rule
-            for rule in self._follows()
-            if self._page.get("table") is False
-            and set(listed(rule.get("carry"))) == set(self._names())
-        ]
         match action:
             case Pick():
                 self._pick(action)
@@ -119,9 +121,8 @@ class Editor:
             case Mark(mark="download"):
                 self._option(action.column, "download", action.on)
             case Mark():
-                owner = self._pages[rule["page"]] if (rule := self._to_detail()) else self._page
-                others = [name for name in listed(owner.get("key")) if name != action.column]
-                _set(owner, "key", _one_or_list(others + [action.column] * action.on))
+                others = [name for name in self._trail.key if name != action.column]
+                self._trail.rekey(others + [action.column] * action.on)
             case Next(target=None):
                 self._page.pop("paginate", None)
             case Next(target=int(index)):
@@ -133,13 +134,12 @@ class Editor:
             case Follow(target=int(index)):
                 self._follow(index, action.url)
             case Render():
-                _set(self._page, "render", action.on)
+                put(self._page, "render", action.on)
             case Clear():
                 self._clear()
             case Propose():
                 self._propose()
-        for rule in carrying:
-            _set(rule, "carry", self._names())
+        self._trail.mend()
 
     def _pick(self, action: Pick) -> None:
         if not action.include:
@@ -159,9 +159,9 @@ class Editor:
             each=each,
             single=each is None and (is_detail or bool(others)),
             part=action.part,
-            taken=[*others, *self._carried()],
+            taken=self._taken() - {action.column or ""},
         )
-        _set(self._page, "each", picked.each)
+        put(self._page, "each", picked.each)
         if action.column is None:
             self._fields()[picked.name] = picked.rule
             return
@@ -175,7 +175,7 @@ class Editor:
         holder = self._holder(old)
         if new == old:
             return
-        if not new or new in self._names() or new in self._carried():
+        if not new or new in self._taken():
             raise Refused("name_taken", "Give the column a name that no other has.", new)
         entries = [(new if name == old else name, rule) for name, rule in holder.items()]
         holder.clear()
@@ -183,25 +183,27 @@ class Editor:
         self._replace_mentions(old, new)
 
     def _replace_mentions(self, old: str, new: str | None) -> None:
+        def replaced(names: list[str]) -> list[str]:
+            return [name for name in (new if n == old else n for n in names) if name]
+
         def replace_in(owner: Data, key: str) -> None:
             if old in (names := listed(owner.get(key))):
-                kept = [name for name in (new if n == old else n for n in names) if name]
-                _set(owner, key, kept if isinstance(owner[key], list) else _one_or_list(kept))
+                put_names(owner, key, replaced(names))
 
-        replace_in(self._page, "key")
-        owner = (self._to_detail() or {}).get("page", self._name)
-        search = self._data.get("search", {}).get(self._pages[owner].get("table", owner), {})
-        for weights in search.values():
+        self._trail.rekey(replaced(self._trail.key))
+        for weights in self._data.get("search", {}).get(self._trail.table, {}).values():
             if weights and (weight := weights.pop(old, None)) and new:
                 weights[new] = weight
-        for rule in self._follows():
-            if old in listed(rule.get("carry")):
-                linked = self._pages.get(rule.get("page", "")) or {}
-                if old not in linked.get("fields", ()):
-                    replace_in(linked, "key")
-            replace_in(rule, "carry")
-            if new and isinstance(rule.get("url"), str):
-                rule["url"] = rule["url"].replace(f"{{{old}}}", f"{{{new}}}")
+        reached = [self._page]
+        for page in reached:
+            replace_in(page, "key")
+            for rule in follows_of(page):
+                linked = self._pages.get(rule.get("page", ""))
+                if linked and old in listed(rule.get("carry")) and old not in names_of(linked):
+                    reached.append(linked)
+                replace_in(rule, "carry")
+                if new and isinstance(rule.get("url"), str):
+                    rule["url"] = rule["url"].replace(f"{{{old}}}", f"{{{new}}}")
 
     def _option(self, column: str, option: str, value: Any) -> None:
         holder, own = self._holder(column), _OWN_SELECTOR.get(self._format, "column")
@@ -209,9 +211,9 @@ class Editor:
         if isinstance(rule, list) and not all(isinstance(choice, str) for choice in rule):
             for choice in rule:
                 if isinstance(choice, dict):
-                    _set(choice, option, value)
+                    put(choice, option, value)
         elif isinstance(rule, dict):
-            _set(rule, option, value)
+            put(rule, option, value)
         elif value:
             holder[column] = {own: rule, option: value}
 
@@ -227,40 +229,50 @@ class Editor:
         if url and "url" in rule:
             value = infer.pick(sample, [target], each=each)
             self._fields().setdefault(value.name, value.rule)
-        if earlier := self._to_detail():
+        if self._name != self._trail.names[-1]:
+            earlier = self._trail.links[self._name]
             for key in (*SELECTOR_KINDS, "attr", "as", "within", "then", "url"):
                 earlier.pop(key, None)
             earlier.update(rule)
             return
+        if not self._trail.key and len(self._trail.names) == 1:
+            with suppress(infer.NothingFound):
+                self._key_by_link(sample, target)
         names = ("detail" if number == 1 else f"detail{number}" for number in count(1))
-        self.added = name = next(name for name in names if name not in self._pages)
-        rule["page"] = name
-        _set(rule, "carry", self._names())
+        self.added = rule["page"] = next(name for name in names if name not in self._pages)
         self._page["follow"] = [*listed(self._page.get("follow")), rule]
-        # The two pages make one table: the list's columns travel to the detail page's row.
-        table = self._page.get("table", True)
-        self._pages[name] = {"table": table if isinstance(table, str) else self._name, "fields": {}}
-        _set(self._pages[name], "key", self._page.pop("key", None))
-        self._page["table"] = False
+        self._trail.extend(rule, self.added)
+
+    def _key_by_link(self, sample: infer.Sample, target: infer.Target) -> None:
+        """If each row has a link of its own, its column is the key. It is added if need be."""
+        if not self._names():
+            return
+        each = self._page.get("each")
+        link = infer.pick(sample, [target], each=each, part="link", taken=self._taken())
+        fields = {**fields_of(self._page), link.name: link.rule}
+        rows = sample.rows({**self._page, "fields": fields})
+        links = [str(row[link.name]) for row in rows if row[link.name] is not None]
+        if len(links) < 2 or len(set(links)) < len(links):
+            return
+        name = next(one for one in rows[0] if all(row[one] == row[link.name] for row in rows))
+        if name == link.name:
+            self._fields()[name] = link.rule
+        self._trail.rekey([name])
 
     def _unfollow(self) -> None:
-        for rule in self._follows():
-            name = rule.get("page")
-            linked = self._pages.get(name or "")
-            if linked is None or name == self._name or self._mentions(name) > 1:
-                continue
-            del self._pages[name or ""]
-            if self._page.get("table") is False:
-                table = linked.get("table", name)
-                _set(self._page, "table", table not in (self._name, True) and table)
-                if set(listed(linked.get("key"))) <= set(self._names()):
-                    _set(self._page, "key", linked.get("key"))
+        self._trail.end_at(self._name)
+        dropped = follows_of(self._page)
         self._page.pop("follow", None)
+        for rule in dropped:
+            name = rule.get("page", self._name)
+            if name in self._pages and name not in self._trail.names and not self._is_used(name):
+                dropped += follows_of(self._pages.pop(name))
 
-    def _mentions(self, name: Any) -> int:
-        follows = (listed((page or {}).get("follow")) for page in self._pages.values())
-        rules = [*listed(self._data["start"]), *(rule for rules in follows for rule in rules)]
-        return sum(isinstance(rule, dict) and rule.get("page") == name for rule in rules)
+    def _is_used(self, name: str) -> bool:
+        links = (r for one, page in self._pages.items() if one != name for r in follows_of(page))
+        rules = [*listed(self._data["start"]), *links]
+        is_named = any(isinstance(rule, dict) and rule.get("page") == name for rule in rules)
+        return is_named or name == next(iter(self._pages))
 
     def _clear(self) -> None:
         for name in self._names():
@@ -277,66 +289,32 @@ class Editor:
             proposed = proposals[0].page
         else:
             raise Refused("no_proposal", infer.why_nothing(sample))
+        key = self._trail.key
         self._clear()
         self._page.pop("each", None)
         self._page.update(proposed)
-        carried = self._carried()
+        carried = carried_into(self._pages, self._name)
         self._page["fields"] = {
             name: rule for name, rule in self._page.get("fields", {}).items() if name not in carried
         }
+        if set(key) <= self._taken():
+            self._trail.rekey(key)
 
-    def _follows(self) -> list[Data]:
-        return [rule for rule in listed(self._page.get("follow")) if isinstance(rule, dict)]
-
-    def _to_detail(self) -> Data | None:
-        """The link whose page finishes this page's rows, if they have no table of their own."""
-        if self._page.get("table") is not False:
-            return None
-        rules = (rule for rule in self._follows() if self._pages.get(rule.get("page", "")))
-        return next((r for r in rules if r.get("carry") or not self._names()), None)
-
-    def _carried(self) -> list[str]:
-        follows = (listed((page or {}).get("follow")) for page in self._pages.values())
-        rules = (rule for rules in follows for rule in rules if isinstance(rule, dict))
-        return [n for r in rules if r.get("page") == self._name for n in listed(r.get("carry"))]
+    def _taken(self) -> set[str]:
+        """A name that another page of the same table has would hide one of the two values."""
+        shared = (name for one in self._trail.names for name in names_of(self._pages[one]))
+        return {*shared, *carried_into(self._pages, self._name)}
 
     def _fields(self) -> Data:
         """Rules in the `$` spelling turn into the usual one when a column is changed."""
-        self._page["fields"] = fields = _spelled_out(self._page.get("fields", {}))
+        self._page["fields"] = fields = fields_of(self._page)
         return fields
 
     def _names(self) -> list[str]:
-        return [name for name, _ in _columns(_spelled_out(self._page.get("fields", {})))]
+        return names_of(self._page)
 
     def _holder(self, column: str) -> Data:
-        holders = dict(_columns(self._fields()))
+        holders = dict(columns_in(self._fields()))
         if column not in holders:
             raise Refused("no_column", f"This page type has no column {column}.", column)
         return holders[column]
-
-
-def _spelled_out(fields: Any) -> Data:
-    if isinstance(fields, list):
-        rules = validate({"fields": fields}, PageSpec).fields
-        fields = msgspec.to_builtins(as_field_map(rules, "fields"))
-    return fields  # type: ignore[no-any-return]
-
-
-def _columns(fields: Data) -> Iterator[tuple[str, Data]]:
-    """Each column with the map that has it. Flattened sub-rows give columns too."""
-    for name, rule in fields.items():
-        if isinstance(rule, dict) and rule.get("flatten") and isinstance(rule.get("fields"), dict):
-            yield from _columns(rule["fields"])
-        else:
-            yield name, fields
-
-
-def _set(owner: Data, key: str, value: Any) -> None:
-    if value:
-        owner[key] = value
-    else:
-        owner.pop(key, None)
-
-
-def _one_or_list(names: list[str]) -> str | list[str]:
-    return names[0] if len(names) == 1 else names

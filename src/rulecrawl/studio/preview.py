@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from rulecrawl.infer.api import needs_rendering
+from rulecrawl.infer.api import Sample, needs_rendering
 from rulecrawl.job.dollar import as_field_map
 from rulecrawl.job.job import Job
 from rulecrawl.job.spec import Fields, FieldSpec, listed
@@ -57,6 +57,15 @@ class Previewer:
     def specimen(self, name: str) -> Specimen:
         return self._specimens.of(self.job, name, *self._reach(name), offline=self._offline)
 
+    def next_sample(self, name: str) -> Sample | None:
+        mission = self.preview(name).next_page
+        if mission is None or not self._is_in_scope(mission):
+            return None
+        return self._specimens.of(self.job, name, mission, None).sample
+
+    def _is_in_scope(self, mission: Mission) -> bool:
+        return not self.job.scope.refusal(mission.url, urls.host(mission.url))
+
     def _reach(self, name: str) -> tuple[Mission, Any]:
         """Walks from the start pages, one sample of each page type, until it reaches this one."""
         job = self.job
@@ -96,7 +105,7 @@ class Previewer:
         except (Verdict, DocumentError) as error:
             return Preview(name, specimen, reading, [], [], failure=str(error) or "expect")
         found = links.missions.values()
-        missions = [link for link in found if not job.scope.refusal(link.url, urls.host(link.url))]
+        missions = list(filter(self._is_in_scope, found))
         next_page, outside = next(iter(following), None), len(found) - len(missions)
         return Preview(name, specimen, reading, frames, missions, next_page, outside)
 

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from rulecrawl.infer import api as infer
+from rulecrawl.infer.confirming import confirm_list
 from rulecrawl.job.job import Job
 from rulecrawl.model import urls
 from rulecrawl.model.errors import RulecrawlError
@@ -73,6 +74,12 @@ class Workbench:
                 page |= {"format": form, "fields": rules}
             elif proposals := infer.propose(sample):
                 page |= proposals[0].page
+                _confirm(
+                    data,
+                    name,
+                    self.folder.job(deepcopy(data), path, request.secrets),
+                    self.specimens,
+                )
             else:
                 page |= {"format": sample.format, "fields": {}}
             self.folder.save(path, infer.to_yaml(data))
@@ -141,6 +148,8 @@ class Workbench:
         if isinstance(action, Pick) and action.exclude:
             previewer = self._previewer(deepcopy(after), path, edit)
             _check_excluded(action, previewer.described(previewer.preview(page)))
+        if isinstance(action, Propose):
+            _confirm(after, page, self._previewer(deepcopy(after), path, edit).job, self.specimens)
         if added:
             # A link that cannot be opened is still the user's choice, and its page says why.
             with suppress(RulecrawlError):
@@ -163,6 +172,15 @@ def _chosen(job: Job, page: str | None) -> str:
     if not job.pages:
         raise Refused("no_sample", "This job has no page type to show.")
     return page if page and page in job.pages else next(iter(job.pages))
+
+
+def _confirm(data: Any, name: str, job: Job, specimens: Specimens) -> None:
+    """Tries a proposal on its next page. One that cannot be fetched now says nothing."""
+    previewer = Previewer(job, specimens, {}, offline=False)
+    with suppress(RulecrawlError):
+        if second := previewer.next_sample(name):
+            first = previewer.specimen(name).sample
+            data["pages"][name], _ = confirm_list(data["pages"][name], first, second)
 
 
 def _check_excluded(pick: Pick, preview: dict[str, Any]) -> None:

@@ -1,0 +1,109 @@
+"""A list and its detail pages, which together fill one table.
+
+Where the table's key is among a page type's columns, that page type writes to the table too, so a
+row stays even if its link is dead or missing. Otherwise its columns are only carried along.
+"""
+
+from rulecrawl.job.spec import listed
+from rulecrawl.studio.draft import (
+    Data,
+    carried_into,
+    columns_of,
+    follows_of,
+    names_of,
+    put,
+    put_names,
+    table_of,
+)
+
+
+class Trail:
+    """The page types around `name`, list first. Take it before an edit, and `mend` it after."""
+
+    def __init__(self, pages: Data, name: str) -> None:
+        self._pages = pages
+        self.links = {one: link for one in pages if (link := _link_onward(pages, one))}
+        self.names = [name]
+        leading = {link["page"]: one for one, link in self.links.items()}
+        while leading.get(self.names[0], name) not in self.names:
+            self.names.insert(0, leading[self.names[0]])
+        while self.links.get(self.names[-1], {}).get("page", name) not in self.names:
+            self.names.append(self.links[self.names[-1]]["page"])
+        self._carrying_all = {
+            one
+            for one in self.names[:-1]
+            if set(listed(self.links[one].get("carry"))) == set(columns_of(pages, one))
+        }
+        self._single = [one for one in self.names[1:] if not _has_many_rows(pages[one])]
+        self.table = table_of(pages, self.names[-1])
+        self.key: list[str] = list(listed(pages[self.names[-1]].get("key")))
+        self._is_rekeyed = False
+
+    def rekey(self, key: list[str]) -> None:
+        self._is_rekeyed |= key != self.key
+        self.key = key
+
+    def extend(self, link: Data, name: str) -> None:
+        """Adds a page type after the last."""
+        last = self.names[-1]
+        self._pages[name] = {"table": self.table or last, "fields": {}}
+        self.table = self.table or last
+        self.links[last] = link
+        self._carrying_all.add(last)
+        self.names.append(name)
+        self._is_rekeyed = True
+
+    def end_at(self, name: str) -> None:
+        if name != self.names[-1]:
+            del self.names[self.names.index(name) + 1 :]
+            self.key = self.key if set(self.key) <= set(columns_of(self._pages, name)) else []
+            self._is_rekeyed = True
+
+    def mend(self) -> None:
+        pages = self._pages
+        for name in self._single:
+            is_list_now = name in self.names and _has_many_rows(pages[name])
+            if is_list_now and set(self.key) <= set(carried_into(pages, name)):
+                # The list's key would merge all of this page's rows into one.
+                self.rekey([])
+        is_rekeyed = self._is_rekeyed
+        for name in self.names[:-1]:
+            link, columns = self.links[name], columns_of(pages, name)
+            is_whole = name in self._carrying_all or (is_rekeyed and table_of(pages, name))
+            needed = {*listed(link.get("carry")), *self.key}
+            if is_whole or is_rekeyed:
+                carry = [one for one in columns if is_whole or one in needed]
+                if set(carry) != set(listed(link.get("carry"))):
+                    put(link, "carry", carry)
+            if is_whole and is_rekeyed:
+                self._store(name, bool(self.key) and set(self.key) <= set(columns))
+        if is_rekeyed:
+            self._store(self.names[-1], bool(self.table))
+
+    def _store(self, name: str, is_stored: bool) -> None:
+        page = self._pages[name]
+        if not is_stored:
+            page["table"] = False
+        elif table_of(self._pages, name) != self.table:
+            put(page, "table", self.table != name and self.table)
+        put_names(page, "key", self.key if is_stored else [])
+
+
+def _link_onward(pages: Data, name: str) -> Data | None:
+    """The link whose page finishes this page type's rows."""
+    page, table = pages[name], table_of(pages, name)
+    key = listed(page.get("key"))
+    for link in follows_of(page):
+        if (other := link.get("page", name)) == name or other not in pages:
+            continue
+        carry = listed(link.get("carry"))
+        if table is False and (carry or not names_of(page)):
+            return link
+        is_shared = table == table_of(pages, other) and key == listed(pages[other].get("key"))
+        if is_shared and key and set(key) <= set(carry):
+            return link
+    return None
+
+
+def _has_many_rows(page: Data) -> bool:
+    return "each" in page or page.get("format") in ("csv", "excel")
