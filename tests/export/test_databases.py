@@ -204,3 +204,39 @@ def test_a_wrong_password_is_refused_at_once_and_never_shown(postgres_server, pa
 def test_a_crawls_own_database_is_no_target(shop):
     with pytest.raises(UsageError, match="belongs to a crawl folder"):
         shop.crawl(priced(a=1)).export(shop.folder / "crawl.sqlite")
+
+
+@pytest.mark.parametrize("flags", [{}, {"meta": True}])
+def test_only_a_complete_crawl_removes_what_a_fresh_one_has_not_found(serve, project, db, flags):
+    pages = {
+        "/": "<h1>a</h1><a href=/b></a>",
+        "/b": "<h1>b</h1><a href=/c></a>",
+        "/c": "<h1>c</h1>",
+    }
+    site = serve({"*": lambda request: pages.get(request.path, "")})
+    rules = {"page": {"key": "title", "fields": {"title": "h1"}, "follow": ["a"]}}
+
+    def titles(**more):
+        crawler.export(db.target, **flags, **more)
+        crawler.export(project.folder / "notes/*.md", field="title", **more)
+        rows = "".join(title for (title,) in db("SELECT title FROM page ORDER BY 1"))
+        assert rows == "".join(sorted(path.stem for path in project.folder.glob("notes/*")))
+        return rows
+
+    crawler = project.crawl(site.url, rules).crawler
+    assert titles() == "abc"
+    midway = []
+    crawler.before_fetch(lambda _: midway.append(titles()))
+    crawler.run(fresh=True)
+    assert midway == ["abc"] * 3
+
+    pages["/b"] = "<h1>b</h1>"
+    project.write(site.url, rules, max_pages=1)
+    Crawler.from_file(project.job).run(fresh=True)
+    assert titles() == "abc"
+    pages["/"] = "<h1>z</h1><a href=/b></a>"
+    project.crawl()
+    assert titles() == "bcz"
+    project.crawl(site.url, rules)
+    assert titles(everything=True) == "abcz"
+    assert titles() == "bz"

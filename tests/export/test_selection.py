@@ -1,6 +1,7 @@
 """The flags that choose records and columns, Markdown files, and replacing files."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -120,3 +121,14 @@ def test_the_next_export_clears_up_after_a_killed_one_but_not_a_live_one(tmp_pat
         process.kill()
     assert write("other.csv") == 2
     assert (tmp_path / "out.csv").read_bytes() == b"whole"
+
+
+def test_a_file_is_on_the_disk_before_it_takes_its_name(tmp_path, monkeypatch):
+    path, synced = tmp_path / "out.csv", []
+    path.write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd), path.read_bytes())))
+    with replacing(path) as file:
+        file.write(b"whole")
+    (file, before), (folder, after) = synced
+    assert (file.st_ino, file.st_size, before) == (path.stat().st_ino, 5, b"old")
+    assert (folder.st_ino, after) == (tmp_path.stat().st_ino, b"whole")

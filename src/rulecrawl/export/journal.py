@@ -7,11 +7,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from rulecrawl.model.errors import StoreError
+from rulecrawl.store.report import report
 from rulecrawl.store.store import Store
 
 JOURNAL = "crawl.exports.sqlite"
 _SCHEMA = """
-PRAGMA synchronous = OFF;
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS folder (one INTEGER PRIMARY KEY, id TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS marks (
@@ -50,7 +50,7 @@ class OwnFiles:
 
     def __init__(self, store: Store, place: Path, table: str) -> None:
         self._store = store
-        self._now = _name(place), table, os.urandom(8).hex()
+        self._now = _name(place), table, f"{store.meta.crawl_id} {os.urandom(8).hex()}"
 
     def add(self, names: Iterable[str]) -> None:
         with _opened(self._store) as db:
@@ -58,11 +58,16 @@ class OwnFiles:
             db.executemany(query, [(*self._now, name) for name in names])
 
     def remove_earlier(self, folder: Path) -> None:
-        earlier = "FROM files WHERE place = ? AND tbl = ? AND export != ?"
+        """Not midway, and those from before --fresh only after a complete pass."""
+        now = report(self._store)
+        if not now.finished:
+            return
+        earlier = "FROM files WHERE place = ? AND tbl = ? AND export != ? AND export LIKE ?"
+        arguments = *self._now, "%" if now.complete else f"{self._store.meta.crawl_id} %"
         with _opened(self._store) as db:
-            for (name,) in db.execute(f"SELECT name {earlier}", self._now):
+            for (name,) in db.execute(f"SELECT name {earlier}", arguments):
                 (folder / name).unlink(missing_ok=True)
-            db.execute(f"DELETE {earlier}", self._now)
+            db.execute(f"DELETE {earlier}", arguments)
 
 
 def _name(place: Path | None) -> bytes:

@@ -9,7 +9,7 @@ import yaml
 from rulecrawl.export.journal import OwnFiles
 from rulecrawl.export.kinds import as_text
 from rulecrawl.export.names import shortened, utf8_size
-from rulecrawl.export.replacing import scratch, write_errors
+from rulecrawl.export.replacing import move_in, scratch, write_errors
 from rulecrawl.export.selection import Selection, chunks, encode
 from rulecrawl.store.records import Stored, Values
 
@@ -20,15 +20,14 @@ _DEVICES = re.compile(r"con|prn|aux|nul|(?:com|lpt).").fullmatch
 def write_markdown(folder: Path, selection: Selection, field: str) -> int:
     count, own = 0, OwnFiles(selection.store, folder, selection.table)
     with write_errors(folder), scratch(folder) as work:
-        partial = work / "file"
         for records in chunks(selection.stored(), lambda record: len(encode(record.values))):
             names = [_file_name(record, selection) for record in records]
             own.add(names)
             for name, record in zip(names, records, strict=True):
-                partial.write_bytes(_document(record.values, field).encode())
-                partial.replace(folder / name)
+                (work / name).write_bytes(_document(record.values, field).encode())
+            move_in({work / name: folder / name for name in names})
             count += len(records)
-        if not selection.since:
+        if not selection.since and not selection.everything:
             own.remove_earlier(folder)
     return count
 

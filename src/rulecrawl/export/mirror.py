@@ -18,6 +18,7 @@ from rulecrawl.export.layout import Layout
 from rulecrawl.export.names import Names
 from rulecrawl.export.selection import NO_KEY, Selection, by_column, chunks, encode
 from rulecrawl.store.records import Stored, Values
+from rulecrawl.store.report import report
 
 T = TypeVar("T")
 
@@ -38,6 +39,9 @@ class Mark(msgspec.Struct):
     # Counts exports. A row last sent before `floor` has left, and is to be removed.
     turn: int = 0
     floor: int = 1
+    # Rows sent up to this turn are from before --fresh. Only a complete pass shows that they left.
+    inherited: int = 0
+    crawl: str = ""
     rejected: set[str] = set()
 
 
@@ -93,6 +97,8 @@ class _Mirror:
         store = selection.store
         self._notice_lost_rows()
         layouts.name_columns(db, layout, selection.columns)
+        if mark.crawl != store.meta.crawl_id:
+            mark.crawl, mark.inherited = store.meta.crawl_id, mark.turn
         mark.turn += 1
         if mark.key != selection.keys and mark.turn > 1:
             self._change_key()
@@ -117,7 +123,9 @@ class _Mirror:
             mark.floor = mark.turn
         elif not selection.everything:
             self._note_gone(since)
-        self._remove_gone()
+        # Midway, a record that is missing may be still to come.
+        if not selection.everything and self._has_gone() and (now := report(store)).finished:
+            self._remove_gone(spared=0 if now.complete else mark.inherited)
         mark.shape, mark.key, mark.change = shape, selection.keys, store.records.last_change
         mark.rejected = self._rejected
         return Outcome(self._table, self._sent, self._removed, self._messages)
@@ -138,7 +146,7 @@ class _Mirror:
     def _change_key(self) -> None:
         mark = self._mark
         mark.floor, mark.change = mark.turn, 0
-        self._remove_gone()
+        self._remove_gone(spared=0)
         old = [self._layout.columns.get(field, field) for field in [*mark.key, *self._version]]
         layouts.drop_unique(self._db, self._table, old)
 
@@ -222,15 +230,19 @@ class _Mirror:
         # A name with a NUL in it was never sent to PostgreSQL, and cannot be asked for.
         self._try(update, records, lambda *_: None)
 
-    def _remove_gone(self) -> None:
+    def _has_gone(self) -> bool:
+        query = f"SELECT 1 FROM {OWNERS} WHERE tbl = ?1 AND folder = ?2 AND turn < ?3 LIMIT 1"
+        return bool(self._db.run(query, self._table, self._folder, self._mark.floor))
+
+    def _remove_gone(self, spared: int) -> None:
         query = f"""
             SELECT record, found_by, EXISTS (SELECT 1 FROM {OWNERS} other
                 WHERE other.tbl = ?1 AND other.record = own.record AND other.folder != ?2)
             FROM {OWNERS} own WHERE tbl = ?1 AND folder = ?2 AND turn < ?3 AND record >= ?4
-            ORDER BY record LIMIT {_PAGE + 1}"""
+            AND turn NOT BETWEEN 1 AND ?5 ORDER BY record LIMIT {_PAGE + 1}"""
         start: str | None = ""
         while start is not None:
-            gone = self._db.run(query, self._table, self._folder, self._mark.floor, start)
+            gone = self._db.run(query, self._table, self._folder, self._mark.floor, start, spared)
             start = gone.pop()[0] if len(gone) > _PAGE else None
             self._try(self._remove, gone, self._keep)
 

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -25,9 +25,25 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             partial = folder / "file"
             with partial.open("wb") as file:
                 yield file
-            if real.exists():
-                partial.chmod(real.stat().st_mode)
-            partial.replace(real)
+            move_in({partial: real})
+
+
+def move_in(places: Mapping[Path, Path]) -> None:
+    """Renames finished files, so that a power cut leaves the old file or the whole new one."""
+    for partial in places:
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+    for partial, place in places.items():
+        with suppress(FileNotFoundError):
+            partial.chmod(place.stat().st_mode)
+        partial.replace(place)
+    # The journal must not count as written a file whose new name could still be lost.
+    for folder in {place.parent for place in places.values()}:
+        # Windows and some network drives cannot do this for a folder.
+        with suppress(OSError), ExitStack() as stack:
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            os.fsync(descriptor)
 
 
 @contextmanager
