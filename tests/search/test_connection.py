@@ -8,7 +8,7 @@ import pytest
 import trustme
 
 from rulecrawl import StoreError, UsageError
-from rulecrawl.search import connection, servers
+from rulecrawl.search import connection, publishing, servers
 from rulecrawl.search.connection import Connection, is_loopback
 from rulecrawl.store.store import Store
 from tests.support.site import Reply, in_turn
@@ -36,7 +36,7 @@ def answer(value, status=200):
 )
 def test_a_bad_url_is_refused_without_its_password(url):
     with pytest.raises(UsageError) as refusal:
-        servers.check(url)
+        publishing.check(url)
     assert "sesame" not in str(refusal.value)
 
 
@@ -73,8 +73,29 @@ def test_a_busy_server_is_asked_again_and_ik_is_used_if_it_is_there(shelf, serve
     site = serve({"/a.talks/_bulk": bulks, "*": answer({})})
     with Store.read(shelf.folder) as store:
         url = f"opensearch://127.0.0.1:{site.port}/a"
-        assert servers.export(url, store, ["talks"], {}, False) == ({"talks": 2}, [])
+        assert publishing.export(url, store, ["talks"], {}, False) == ({"talks": 2}, [])
     assert [one.body.count(b"\n") for one in site.log if "_bulk" in one.path] == [4, 4, 2]
     (created,) = (one.json for one in site.log if (one.method, one.path) == ("PUT", "/a.talks"))
     words = created["mappings"]["properties"]["title"]["fields"]["words"]
     assert words["analyzer"] == "ik_max_word"
+
+
+def test_a_bulk_that_a_proxy_finds_too_large_is_halved(shelf, serve):
+    def bulk(request):
+        done = [{"index": {"status": 201}}] * (request.body.count(b"\n") // 2)
+        return answer({"items": done}, 413 if len(request.body) > 2000 else 200)
+
+    shelf.fill([{"id": n, "title": "tea " * (1000 if n == 7 else 1)} for n in range(40)], None)
+    site = serve({"/a.talks/_bulk": bulk, "*": answer({})})
+    with Store.read(shelf.folder) as store:
+        url = f"opensearch://127.0.0.1:{site.port}/a"
+        counts, rejected = publishing.export(url, store, ["talks"], {}, False)
+    assert (counts, rejected) == ({"talks": 39}, ["talks 7: rejected: too large for the server"])
+
+
+def test_a_wrong_login_is_refused_before_the_crawl(serve, project):
+    site, server = serve({}), serve({"*": answer({}, 401)})
+    project.write(site.url)
+    done = project.cli("run", "job.yaml", "-o", f"opensearch://me:no@127.0.0.1:{server.port}")
+    assert (done.returncode, site.log) == (1, [])
+    assert "refused the user and password" in done.stderr

@@ -2,10 +2,11 @@ import json
 import uuid
 
 import pytest
+import yaml
 
-from rulecrawl import StoreError
+from rulecrawl import Crawler, StoreError
 from rulecrawl.job.job import Job
-from rulecrawl.search import servers
+from rulecrawl.search import publishing
 from rulecrawl.search.connection import Connection
 from rulecrawl.search.servers import ServerIndex
 from rulecrawl.store.store import Store
@@ -31,7 +32,7 @@ def url(server):
 def export(shelf, url, everything=False):
     with Store.read(shelf.folder) as store:
         search = Job.load(shelf.project.job).spec.search
-        return servers.export(url, store, list(store.meta.columns), search, everything)
+        return publishing.export(url, store, list(store.meta.columns), search, everything)
 
 
 def all_ids(url):
@@ -108,3 +109,30 @@ def test_the_commands_export_and_ask_under_the_name_of_the_job(shelf, project, s
     hit = json.loads(project.cli("search", "job.yaml", "爬虫", "--json", "--on", elastic).stdout)
     assert hit["highlights"]["title"] == "分布式<mark>爬虫</mark>框架"
     assert project.cli("suggest", "job.yaml", "框", "--on", server).stdout == "分布式爬虫框架\n"
+
+
+def test_the_server_folds_as_the_embedded_index_does(shelf, url):
+    titles = ["Straße", "ﬁne", "20㎡", "第Ⅱ章", "好茶……真香", "𝐁𝐨𝐥𝐝", "ｶﾞｽ", "上　下"]
+    embedded = shelf.fill([{"id": n, "title": title} for n, title in enumerate(titles)], None)
+    assert export(shelf, url) == ({"talks": len(titles)}, [])
+    for n, title in enumerate(titles):
+        for query in (f'"{title}"', f'title:="{title}"'):
+            assert ids(ServerIndex(url).search(query)) == ids(embedded.search(query)) == [n], query
+
+
+def test_a_wide_table_is_taken(shelf, url):
+    shelf.fill([{"id": 1} | {f"c{n}": f"v{n}" for n in range(400)}], None)
+    assert export(shelf, url) == ({"talks": 1}, [])
+    assert ids(ServerIndex(url).search("v399")) == [1]
+
+
+def test_documents_outlast_a_fresh_crawl_until_it_is_complete(shelf, project, url):
+    shelf.fill(TALKS[:3])
+    export(shelf, url)
+    shelf.fill(TALKS[:2])
+    job = yaml.safe_load(project.job.read_text("utf-8"))
+    job["start"] = [job["start"], f"{job['start']}?more"]
+    Crawler(**job, dir=shelf.folder, max_pages=1).run(url, fresh=True)
+    assert all_ids(url) == [1, 2, 3]
+    Crawler(**job, dir=shelf.folder).run(url)
+    assert all_ids(url) == [1, 2]

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rulecrawl.export.targets import Target, choose_tables
+from rulecrawl.export.targets import Target
 from rulecrawl.job.job import Job
+from rulecrawl.search.choosing import choose_tables
 from rulecrawl.store.report import Report, report
 from rulecrawl.store.store import Store
 

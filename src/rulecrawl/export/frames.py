@@ -4,8 +4,9 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, cast
 
 from rulecrawl.export.selection import Selection
-from rulecrawl.export.targets import choose_tables, require_extra
+from rulecrawl.export.targets import require_extra
 from rulecrawl.model.errors import UsageError
+from rulecrawl.search.choosing import choose_tables
 from rulecrawl.store.store import Store
 
 if TYPE_CHECKING:

@@ -15,6 +15,7 @@ from rulecrawl.export.names import Names
 from rulecrawl.export.replacing import replacing
 from rulecrawl.export.selection import Selection, encode
 from rulecrawl.model.errors import StoreError, UsageError, needs_extra, unknown
+from rulecrawl.search.choosing import choose_tables
 from rulecrawl.store.folder import DATABASE, LOCK
 from rulecrawl.store.store import Store
 
@@ -117,9 +118,9 @@ class Target:
         elif self._history or self._meta:
             raise UsageError("a search server takes neither --history nor --meta")
         else:
-            from rulecrawl.search import servers
+            from rulecrawl.search import publishing
 
-            servers.check(self._name)
+            publishing.check(self._name)
 
     def check(self, columns: Mapping[str, Collection[str]]) -> list[str]:
         """Gives the tables to write, of a crawl that has these columns in each."""
@@ -216,16 +217,10 @@ class Target:
         return sqlite.transaction(self._path)
 
     def _write_search_server(self, store: Store, tables: list[str]) -> None:
-        from rulecrawl.search.servers import export
+        from rulecrawl.search.publishing import export
 
         counts, self.rejected = export(self._name, store, tables, self.search, self._everything)
         self.written = [Written(table, self.place, count) for table, count in counts.items()]
-
-
-def choose_tables(tables: Collection[str], wanted: str | None) -> list[str]:
-    if wanted is not None and wanted not in tables:
-        raise UsageError(unknown("table", wanted, tables))
-    return list(tables) if wanted is None else [wanted]
 
 
 def require_extra(what: str, module: str, extra: str) -> None:

@@ -3,14 +3,14 @@
 import heapq
 import os
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 from rulecrawl.job.spec import SearchSpec
-from rulecrawl.model.errors import UsageError, unknown
 from rulecrawl.search import upkeep
+from rulecrawl.search.choosing import check_page, choose_tables
 from rulecrawl.search.hits import Hit, needed, ranked
 from rulecrawl.search.query import parse
 from rulecrawl.search.settings import layout_of
@@ -77,7 +77,7 @@ class Index:
         self, answer: Callable[[Store, list[TableIndex]], Answer], table: str | None, catch_up: bool
     ) -> Answer:
         with self._snapshot() as store:
-            names = chosen_tables(store.meta.columns, table)
+            names = choose_tables(store.meta.columns, table)
             tables = [self._table(store, name, catch_up) for name in names]
             try:
                 with upkeep.tantivy_errors(self._files):
@@ -105,7 +105,7 @@ class Index:
             # The store is read under the lock, so it is never older than another process's index.
             with FileLock(f"{folder}.lock"), Store.read(self._folder) as store:
                 crawl = store.meta.crawl_id
-                chosen_tables(store.meta.columns, name)
+                choose_tables(store.meta.columns, name)
                 layout = layout_of(store.meta, name, self._settings)
                 opened = upkeep.caught_up(folder, store, name, layout, afresh=afresh)
                 table = TableIndex(name, layout, *opened)
@@ -135,14 +135,3 @@ class Index:
                 yield local.store
             finally:
                 local.db.rollback()
-
-
-def chosen_tables(tables: Collection[str], wanted: str | None) -> list[str]:
-    if wanted is not None and wanted not in tables:
-        raise UsageError(unknown("table", wanted, tables))
-    return list(tables) if wanted is None else [wanted]
-
-
-def check_page(limit: int, offset: int) -> None:
-    if limit < 1 or offset < 0:
-        raise UsageError(f"limit must be 1 or more and offset 0 or more, not {limit} and {offset}")

@@ -2,8 +2,10 @@
 
 import re
 import zlib
+from array import array
 from functools import lru_cache
 from hashlib import blake2b
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -11,19 +13,22 @@ import msgspec
 from rulecrawl.search.finding import word_starts
 from rulecrawl.search.settings import Layout
 from rulecrawl.search.suggestions import can_be_suggested
-from rulecrawl.search.text import fold
+from rulecrawl.search.text import fold, fold_all
 from rulecrawl.search.values import is_number, texts_of
 from rulecrawl.store.records import Values
 
 # Raise it whenever a record would give another document.
-FORMAT = 1
+FORMAT = 2
 SUGGEST = "rulecrawl_suggest"
+SERIES = "rulecrawl_series"
 LONGEST_INPUT = 20
 CHARACTERS, PAIRS = "cjk_characters", "cjk_pairs"
 _ORIGINALS = "rulecrawl_originals"
 _NUMBERS = "rulecrawl_numbers"
 _ID = "rulecrawl_id"
 _MOST_INPUTS = 30
+# A column takes up to four, and the servers' default is 1,000.
+_MOST_FIELDS = 20_000
 _TYPES = {"int": "long", "number": "double", "bool": "boolean", "date": "date", "datetime": "date"}
 _is_plain = re.compile(r"(?!_|rulecrawl_)[\w-]+").fullmatch
 
@@ -32,7 +37,6 @@ class Contents(msgspec.Struct):
     """What an index holds, kept in its mapping. If one of these changes, it is made again."""
 
     format: int
-    crawl: str
     name: str
     table: str
     layout: Layout
@@ -42,8 +46,12 @@ class Contents(msgspec.Struct):
 
 class Mark(msgspec.Struct):
     contents: Contents
+    crawl: str
     change: int = 0
     rejected: list[str] = []
+    # Rises with each crawl that takes the index over, and every document says which sent it.
+    series: int = 0
+    has_earlier: bool = False
 
 
 def index_name(name: str, table: str) -> str:
@@ -63,35 +71,55 @@ def number_field(column: str, layout: Layout) -> str:
     return field_name(column) if is_typed else f"{_NUMBERS}.{field_name(column)}"
 
 
-def definition(contents: Contents) -> dict[str, Any]:
+def definition(mark: Mark) -> dict[str, Any]:
+    contents = mark.contents
     layout = contents.layout
     properties = {field_name(name): _property(name, contents) for name in layout.columns}
     numbers = {field_name(name): {"type": "double"} for name in layout.columns}
     properties[_NUMBERS] = {"properties": numbers}
     properties[SUGGEST] = {"type": "completion", "analyzer": "keyword"}
+    properties[SERIES] = {"type": "integer"}
+
+    folded = {"type": "custom", "char_filter": ["folds"], "filter": ["cjk_width", "lowercase"]}
 
     def analyzer(pairs: str) -> dict[str, Any]:
-        filters = ["cjk_width", "lowercase", pairs, "english_stems"]
-        return {"char_filter": ["word_breaks"], "tokenizer": "standard", "filter": filters}
+        return {
+            "char_filter": ["folds", "word_breaks"],
+            "tokenizer": "standard",
+            "filter": [*folded["filter"], pairs, "english_stems"],
+        }
 
     analysis = {
-        # The standard tokenizer keeps node.js and 3.14 whole, and the embedded index does not.
         "char_filter": {
-            "word_breaks": {"type": "mapping", "mappings": [f"{m} => -" for m in ".,:;'’"]}
+            "folds": {"type": "mapping", "mappings": _folds()},
+            # The standard tokenizer keeps node.js and 3.14 whole, and the embedded index does not.
+            "word_breaks": {"type": "mapping", "mappings": [f"{m} => -" for m in ".,:;'’"]},
         },
         "filter": {
             "characters_and_pairs": {"type": "cjk_bigram", "output_unigrams": True},
             "english_stems": {"type": "stemmer", "language": "porter2"},
         },
         "analyzer": {CHARACTERS: analyzer("characters_and_pairs"), PAIRS: analyzer("cjk_bigram")},
-        "normalizer": {"folded": {"type": "custom", "filter": ["cjk_width", "lowercase"]}},
+        "normalizer": {"folded": folded},
     }
-    meta = {"rulecrawl": Mark(contents)}
     return {
-        "settings": {"analysis": analysis},
-        "mappings": {"dynamic": False, "_meta": meta, "properties": properties},
+        "settings": {"analysis": analysis, "mapping.total_fields.limit": _MOST_FIELDS},
+        "mappings": {"dynamic": False, "_meta": {"rulecrawl": mark}, "properties": properties},
         "aliases": {contents.name: {}},
     }
+
+
+def _folds() -> list[str]:
+    """Queries come folded, so the server must fold alike. Without a plugin it knows no ß or ㎡."""
+
+    def escaped(text: str) -> str:
+        return "".join(f"\\u{unit:04x}" for unit in array("H", text.encode("utf-16"))[1:])
+
+    # cjk_width does the half-width kana, which it can join with their voicing marks.
+    codes = chain(range(0x80, 0xD800), range(0xF900, 0xFF65), range(0xFFA0, 0x20000))
+    letters = list(map(chr, codes))
+    pairs = zip(letters, fold_all(letters), strict=True)
+    return [f"{escaped(a)}=>{escaped(b)}" for a, b in pairs if b != a.lower() or len(b) > 1]
 
 
 def _property(name: str, contents: Contents) -> dict[str, Any]:
@@ -111,8 +139,9 @@ def document_id(key: str) -> str:
     return key if 0 < len(key.encode()) <= 512 else blake2b(key.encode()).hexdigest()
 
 
-def document(key: str, record: Values, layout: Layout) -> Values:
-    source: Values = {} if document_id(key) == key else {_ID: key}
+def document(key: str, record: Values, mark: Mark) -> Values:
+    layout = mark.contents.layout
+    source: Values = {SERIES: mark.series} | ({} if document_id(key) == key else {_ID: key})
     for name, value in record.items():
         items = value if isinstance(value, list) else [value]
         if any(isinstance(item, dict | list) for item in items):
