@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from tests.support.project import TITLES
 from tests.support.site import Reply, in_turn, page, redirect
 
 
@@ -71,6 +72,7 @@ def test_status_why_and_retry(serve, project):
         f"{site.url}/private": "disallowed by robots.txt",
         f"{site.url}/old": f"redirected to {site.url}/new",
         f"{site.url}/nowhere": "never seen",
+        "/nowhere": "give all of it",
         "HTTP://EXAMPLE.ORG": f"linked from {site.url}/",
     }.items():
         assert words in project.cli("why", "job.yaml", url).stdout
@@ -120,3 +122,28 @@ def test_demo(project):
     with open(project.folder / "rulecrawl-demo.csv", encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     assert (len(rows), rows[0]["chinese"], rows[0]["price"]) == (96, "龙井", "62.5")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        ("", 2, "crawl, or resume a crawl"),
+        ("run job.json -o ./job.json", 2, "is the job file"),
+        ("export job.json -o job.json", 2, "is the job file"),
+        ("run job.json -o ids.csv", 2, "a list that the job starts from"),
+        ("run job.json -o a.csv -o a.xlsx", 2, "give one"),
+        ("run job.json --changed", 2, "give -o TARGET too"),
+        ("run http://127.0.0.1/", 2, "rulecrawl init URL"),
+        ("replay job.json", 1, "holds no crawl yet"),
+    ],
+)
+def test_a_first_mistake_is_named_and_changes_nothing(serve, project, arguments, status, words):
+    site = serve({})
+    start = {"url": f"{site.url}/{{id}}", "for": "ids.csv"}
+    given = {"job.json": json.dumps({"start": start, "pages": TITLES}), "ids.csv": "id\n1\n"}
+    for name, text in given.items():
+        (project.folder / name).write_text(text)
+    done = project.cli(*arguments.split())
+    assert (done.returncode, site.log) == (status, [])
+    assert words in done.stderr
+    assert {path.name: path.read_text() for path in project.folder.iterdir()} == given

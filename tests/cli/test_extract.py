@@ -54,6 +54,7 @@ def test_a_job_and_its_page_types(run):
     _, rows, _ = run(JOB, PAGE, "--url", "http://shop.test/")
     assert rows[1] == {"name": "Two", "url": "http://shop.test/2"}
     assert run(JOB, PAGE, "--page", "tea")[1][0]["title"] == "茶"
+    assert "first page type, list. For another, add --page tea." in run(JOB, "<h1>茶</h1>")[2]
     assert run(JOB, PAGE, "--page", "te") == (
         2,
         [],

@@ -63,11 +63,13 @@ def test_a_bad_target_is_refused_before_the_crawl(serve, project):
     assert site.log == []
 
 
-def test_a_crawl_that_got_nothing_leaves_an_earlier_export_alone(serve, project):
-    project.write(serve({}).url)
-    (project.folder / "out.csv").write_text("precious")
-    assert project.cli("run", "job.yaml", "-o", "out.csv").returncode == 1
-    assert (project.folder / "out.csv").read_text() == "precious"
+@pytest.mark.parametrize(("tables", "name"), [("a", "out.csv"), ("ab", "out.a.csv")])
+def test_a_crawl_that_got_nothing_leaves_an_earlier_export_alone(serve, project, tables, name):
+    project.write(serve({}).url, {table: {"fields": {"title": "h1"}} for table in tables})
+    (project.folder / name).write_text("precious")
+    done = project.cli("run", "job.yaml", "-o", "out.csv")
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, "out.csv was left as it was.")
+    assert (project.folder / name).read_text() == "precious"
 
 
 def test_rows_with_one_key_merge_whatever_their_order(serve, crawl):

@@ -13,6 +13,7 @@ def test_search_and_suggest_print_for_programs_and_for_people(shelf, project):
     assert "  title: [终端]\\x1b[2J 控制" in project.cli("search", "job.yaml", "终端").stdout
     nothing = project.cli("search", "job.yaml", "分布式 天气")
     assert (nothing.returncode, nothing.stdout, nothing.stderr) == (0, "", "No record matches.\n")
+    assert project.cli("search", "job.yaml", "爬虫", "天气").stdout.count("(score") == 1
     assert project.cli("suggest", "job.yaml", "爬", "--json").stdout == (
         '{"text":"爬虫","weight":10}\n{"text":"分布式爬虫框架","weight":5}\n'
     )

@@ -13,6 +13,10 @@ INTERRUPTED = 130
 
 
 def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments in ([], ["help"]):
+        parser().print_help(sys.stderr)
+        return 2
     options = parser().parse_args(arguments)
     # Most objects here die by reference count, and a full collection walks every module loaded.
     gc.set_threshold(50_000, 20, 100)

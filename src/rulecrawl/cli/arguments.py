@@ -1,6 +1,7 @@
 """The commands and their options."""
 
 import argparse
+from typing import Any
 
 from rulecrawl.model.version import __version__
 
@@ -46,11 +47,13 @@ def parser() -> argparse.ArgumentParser:
     command("crawling.demo", "crawl a small bundled site to a CSV file", "")
 
     for each in (run, retry, replay, check, status, why, export, search, suggest, add):
-        each.add_argument("job", metavar="JOB", help="the job file, YAML or JSON")
+        each.add_argument("job", type=_job, metavar="JOB", help="the job file, YAML or JSON")
     for each in (run, retry, replay, status, why, export, search, suggest, add):
         each.add_argument("--dir", help="the crawl folder (default: NAME.crawl beside the job)")
     for each in (run, retry, replay, export):
-        each.add_argument("-o", "--output", metavar="TARGET", required=each is export, help=_OUTPUT)
+        each.add_argument(
+            "-o", "--output", action=_Once, metavar="TARGET", required=each is export, help=_OUTPUT
+        )
         each.add_argument("--all", action="store_true", help="include records that are gone")
         each.add_argument(
             "--changed", action="store_true", help="only what changed since TARGET was last written"
@@ -91,7 +94,9 @@ def parser() -> argparse.ArgumentParser:
     extract.add_argument("--page", metavar="TYPE", help="the page type to read it as")
     extract.add_argument("--url", help="the URL that a file's relative links start from")
     extract.add_argument("--explain", action="store_true", help="say what each rule matched")
-    search.add_argument("query", metavar="QUERY", help='words, "phrases", field:word and -word')
+    search.add_argument(
+        "query", nargs="+", metavar="QUERY", help='words, "phrases", field:word and -word'
+    )
     suggest.add_argument("prefix", metavar="PREFIX")
     for each in (search, suggest):
         each.add_argument("--table", help="look only in this table")
@@ -114,6 +119,22 @@ def parser() -> argparse.ArgumentParser:
     studio.add_argument("--port", type=int, default=0, help="default: any free port")
     studio.add_argument("--no-browser", action="store_true", help="only print the address")
     return root
+
+
+class _Once(argparse.Action):
+    """Otherwise the last would win, and the user be left without the first."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        if getattr(namespace, self.dest) is not None:
+            raise argparse.ArgumentError(self, "give one. Write the others with rulecrawl export")
+        setattr(namespace, self.dest, values)
+
+
+def _job(text: str) -> str:
+    if text.lower().startswith(("http://", "https://")):
+        advice = "To have one written from the page: rulecrawl init URL -o job.yaml"
+        raise argparse.ArgumentTypeError(f"expected a job file, not a URL. {advice}")
+    return text
 
 
 def _positive(text: str) -> int:

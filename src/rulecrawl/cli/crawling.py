@@ -1,7 +1,6 @@
 """The commands that load a job and its hooks: run, retry, replay, check and demo."""
 
 import asyncio
-import shlex
 import time
 from argparse import Namespace
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from rulecrawl.cli import INTERRUPTED, summary
 from rulecrawl.cli.arguments import parser
 from rulecrawl.cli.exporting import outcome, target_of
+from rulecrawl.cli.jobs import as_typed
 from rulecrawl.cli.process import prepare_for_crawling
 from rulecrawl.cli.progress import show_progress
 from rulecrawl.cli.terminal import counted, say
@@ -17,9 +17,11 @@ from rulecrawl.engine.loops import run_to_end
 from rulecrawl.engine.passes import Opening
 from rulecrawl.engine.staffing import Staffing
 from rulecrawl.export.targets import Target
-from rulecrawl.model.errors import JobError
+from rulecrawl.model.errors import JobError, UsageError
 from rulecrawl.store.report import Report
+from rulecrawl.store.store import Store
 
+_OF_OUTPUT = "table", "all", "changed", "history", "meta", "field"
 _OPENINGS = {
     Opening.RESUMED: "Resuming the crawl in {}",
     Opening.AGAIN: "The crawl in {} had finished, so this is a new pass",
@@ -38,7 +40,11 @@ def retry(options: Namespace) -> int:
 
 
 def replay(options: Namespace) -> int:
-    return _crawl(_crawler(options), options, mode="replay")
+    crawler = _crawler(options)
+    # Says that there is no crawl yet, where owning the folder would make an empty one.
+    with Store.read(crawler.dir):
+        pass
+    return _crawl(crawler, options, mode="replay")
 
 
 def check(options: Namespace) -> int:
@@ -73,7 +79,10 @@ def _crawler(options: Namespace) -> Crawler:
 
 def _crawl(crawler: Crawler, options: Namespace, **how: Any) -> int:
     target = target_of(options) if options.output else None
-    job = shlex.join([options.job, *(["--dir", options.dir] if options.dir else [])])
+    for flag in () if target else _OF_OUTPUT:
+        if getattr(options, flag):
+            raise UsageError(f"--{flag} says what -o writes, so give -o TARGET too")
+    job = as_typed(options)
     how |= {name: getattr(options, name) for name in Staffing._fields}
     crawler.on_notice = say
     started = time.monotonic()
@@ -88,6 +97,8 @@ def _crawl(crawler: Crawler, options: Namespace, **how: Any) -> int:
     lines = [f"Finished in {time.monotonic() - started:.1f} s: {summary.counts(report)}"]
     lines += summary.details(report, options.job, job)
     lines += outcome(target) if target else []
+    if target and report.exit_status == 1 and not target.written and target.exists():
+        lines.append(f"{target.place} was left as it was.")
     if target is None and any(report.tables.values()):
         lines.append(f"To write the records out: rulecrawl export {job} -o FILE.csv")
     say(crawler.job.secrets.mask("\n".join(lines)))

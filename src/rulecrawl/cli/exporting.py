@@ -3,13 +3,10 @@
 from argparse import Namespace
 from pathlib import Path
 
-from rulecrawl.cli.reading import crawl_folder
+from rulecrawl.cli.jobs import crawl_folder, spec_of
 from rulecrawl.cli.terminal import counted, say
 from rulecrawl.export.targets import Target
-from rulecrawl.job.job import mistakes_in
-from rulecrawl.job.reading import read_data
-from rulecrawl.job.spec import JobSpec
-from rulecrawl.job.validation import validate
+from rulecrawl.model.errors import JobError
 from rulecrawl.store.store import Store
 
 
@@ -32,11 +29,12 @@ def target_of(options: Namespace) -> Target:
         meta=options.meta,
         field=options.field,
     )
-    if target.is_search_server:
-        path = Path(options.job)
-        # Not the whole job, which may need variables that an export has no use for.
-        with mistakes_in(path):
-            target.search = validate(read_data(path), JobSpec).search
+    try:
+        target.use_job(spec_of(options), Path(options.job))
+    except JobError:
+        # A job that is half edited can still be exported, but a server needs its settings.
+        if target.is_search_server:
+            raise
     return target
 
 

@@ -1,5 +1,6 @@
 """The commands for writing rules: extract and schema."""
 
+import shlex
 import sys
 import time
 from argparse import Namespace
@@ -55,6 +56,10 @@ def extract(options: Namespace) -> int:
         say(message)
     _explain(page)
     empty = [name for name in rows[0] if all(row[name] in EMPTY for row in rows)] if rows else []
+    others = [name for name in extractor.job.pages if name != page_type.name]
+    if others and not options.page and not page_type.match and (empty or not rows):
+        choice = " or ".join(f"--page {shlex.quote(name)}" for name in others)
+        say(f"It was read as the first page type, {page_type.name}. For another, add {choice}.")
     if (empty or not rows) and not options.explain:
         what = f"{', '.join(empty)} matched nothing" if rows else "No rows"
         say(f"{what}. To see why, add --explain.")

@@ -3,15 +3,12 @@
 import json
 import sys
 from argparse import Namespace
-from contextlib import suppress
-from pathlib import Path
-from shlex import join
 
 import msgspec
 
 from rulecrawl.cli import summary
+from rulecrawl.cli.jobs import as_typed, crawl_folder
 from rulecrawl.cli.terminal import counted, say
-from rulecrawl.job.job import folder_of
 from rulecrawl.job.secrets import restore_references
 from rulecrawl.model import urls
 from rulecrawl.store.report import fates, report
@@ -24,7 +21,7 @@ def status(options: Namespace) -> int:
     if options.json:
         print(json.dumps(msgspec.to_builtins(result)))
         return 0
-    job = join([options.job, *(["--dir", options.dir] if options.dir else [])])
+    job = as_typed(options)
     state = "finished" if result.finished else "not finished"
     lines = [f"Pass {result.pass_number}, {state}: {summary.counts(result)}"]
     lines += [f"Table {name}: {counted(n, 'record')}" for name, n in result.tables.items()]
@@ -37,18 +34,16 @@ def status(options: Namespace) -> int:
 
 
 def why(options: Namespace) -> int:
-    url = options.url
-    with suppress(ValueError):
-        url = restore_references(urls.resolve(url))
+    try:
+        url = restore_references(urls.resolve(options.url))
+        never = "never seen: it is no start URL, and no follow rule matched a link to it"
+    except ValueError:
+        url = options.url
+        never = "never seen as a tag. To ask about a URL, give all of it, from http:// or https://"
     with Store.read(crawl_folder(options)) as store:
         found = fates(store, url)
         for fate in found:
             say("\n".join(summary.story(fate, store.meta.pass_number)), sys.stdout)
     if not found:
-        never = "never seen: it is no start URL, and no follow rule matched a link to it"
         say(f"{url}\n  {never}", sys.stdout)
     return 0
-
-
-def crawl_folder(options: Namespace) -> Path:
-    return Path(options.dir) if options.dir else folder_of(Path(options.job))

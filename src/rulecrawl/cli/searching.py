@@ -6,14 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
-from rulecrawl.cli.reading import crawl_folder
+from rulecrawl.cli.jobs import crawl_folder, spec_of
 from rulecrawl.cli.terminal import say
+from rulecrawl.export.formats import write_lines
+from rulecrawl.export.selection import encode
 from rulecrawl.job.job import mistakes_in
-from rulecrawl.job.reading import read_data
-from rulecrawl.job.spec import JobSpec
-from rulecrawl.job.validation import validate
 from rulecrawl.search.hits import Hit
 from rulecrawl.search.index import Index
 from rulecrawl.search.settings import check
@@ -27,7 +24,8 @@ _WIDTH = 100
 
 
 def search(options: Namespace) -> int:
-    hits = _index(options).search(options.query, table=options.table, limit=options.limit)
+    query = " ".join(options.query)
+    hits = _index(options).search(query, table=options.table, limit=options.limit)
     if options.json:
         _write_lines(
             {"score": hit.score, "table": hit.table, "record": hit.record, "highlights": hit.html()}
@@ -55,18 +53,16 @@ def _index(options: Namespace) -> "Index | ServerIndex":
         from rulecrawl.search.servers import ServerIndex
 
         return ServerIndex(options.on, folder)
-    path = Path(options.job)
-    with mistakes_in(path):
-        spec = validate(read_data(path), JobSpec)
-        # Hooks may add tables and fields at any time.
-        if spec.search and not spec.handlers:
-            with Store.read(folder) as store:
-                check(spec.search, store.meta.columns)
+    spec = spec_of(options)
+    # Hooks may add tables and fields at any time.
+    if spec.search and not spec.handlers:
+        with mistakes_in(Path(options.job)), Store.read(folder) as store:
+            check(spec.search, store.meta.columns)
     return Index(folder, spec.search)
 
 
 def _write_lines(lines: Iterable[dict[str, Any]]) -> None:
-    sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(list(lines)))
+    write_lines(sys.stdout.buffer, [list(map(encode, lines))])
 
 
 def _describe(hit: Hit) -> str:

@@ -98,4 +98,6 @@ class Results:
             return getattr(frames, kind)(store, table, **flags)
 
     def _target(self, output: PathLike, table: str | None = None, **flags: Any) -> Target:
-        return Target(output, table, search=self.job.spec.search, **flags)
+        target = Target(output, table, **flags)
+        target.use_job(self.job.spec, self.job.path)
+        return target

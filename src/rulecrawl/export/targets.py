@@ -1,19 +1,17 @@
 """Where an export goes: the one entry point for files, standard output, databases and servers."""
 
+import glob
 import os
 import re
-import sys
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import AbstractContextManager
-from importlib import import_module
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from rulecrawl.export import formats, journal
-from rulecrawl.export.names import Names
+from rulecrawl.export import files, journal
 from rulecrawl.export.replacing import replacing
-from rulecrawl.export.selection import Selection, encode
+from rulecrawl.export.selection import Selection
 from rulecrawl.model.errors import StoreError, UsageError, needs_extra, unknown
 from rulecrawl.search.choosing import choose_tables
 from rulecrawl.store.folder import DATABASE, LOCK
@@ -21,17 +19,10 @@ from rulecrawl.store.store import Store
 
 if TYPE_CHECKING:
     from rulecrawl.export.database import Database
-    from rulecrawl.job.spec import SearchSpec
+    from rulecrawl.job.spec import JobSpec, SearchSpec
 
-# The formats that hold one table, with the module and function that write each.
-ONE_TABLE = {
-    ".jsonl": ("formats", "write_json_lines"),
-    ".json": ("formats", "write_json"),
-    ".csv": ("formats", "write_csv"),
-    ".parquet": ("arrow", "write_parquet"),
-}
 SQLITE = ".sqlite", ".sqlite3", ".db"
-SUFFIXES = *ONE_TABLE, ".xlsx", *SQLITE, ".md"
+SUFFIXES = *files.WRITERS, ".xlsx", *SQLITE, ".md"
 POSTGRESQL = "postgresql", "postgres"
 SEARCH_SERVERS = "opensearch", "elasticsearch"
 
@@ -57,10 +48,9 @@ class Target:
         history: bool = False,
         meta: bool = False,
         field: str | None = None,
-        search: "Mapping[str, SearchSpec] | None" = None,
     ) -> None:
         self.table = table
-        self.search = search or {}
+        self._search: Mapping[str, SearchSpec] = {}
         self.written: list[Written] = []
         # Records that the target refused. The next export tries them again.
         self.rejected: list[str] = []
@@ -88,6 +78,18 @@ class Target:
     @property
     def is_search_server(self) -> bool:
         return self._kind in SEARCH_SERVERS
+
+    def use_job(self, spec: "JobSpec", path: Path | None) -> None:
+        """Takes its search settings, and refuses to replace a file that it reads."""
+        self._search = spec.search
+        home = path.parent if path else Path()
+        starts = spec.start if isinstance(spec.start, list) else [spec.start]
+        lists = [s.for_ for s in starts if not isinstance(s, str) and isinstance(s.for_, str)]
+        for source in [path, *(home / name for name in lists)]:
+            with suppress(OSError):
+                if source and self._path and self._path.samefile(source):
+                    what = "the job file" if source is path else "a list that the job starts from"
+                    raise UsageError(f"{self.place} is {what}. Choose another name for the output.")
 
     def _check_file(self, path: Path) -> None:
         if os.path.isdir(path):
@@ -136,7 +138,10 @@ class Target:
         """Whether writing could replace an earlier export."""
         if self._path is None:
             return self._kind != "-"
-        return os.path.exists(self._path.parent if self._kind == ".md" else self._path)
+        if self._kind == ".md":
+            return self._path.parent.exists()
+        of_tables = f"{glob.escape(self._path.stem)}.*{self._path.suffix}"
+        return self._path.exists() or any(self._path.parent.glob(of_tables))
 
     def write(self, store: Store) -> None:
         self.written, self.rejected, self.notes = [], [], []
@@ -156,44 +161,27 @@ class Target:
         marks = [journal.last_written(store, path, t) if self._changed else 0 for t in tables]
         selections = [self._select(store, *pair) for pair in zip(tables, marks, strict=True)]
         if path is None:
-            for selection in selections:
-                lines = _labelled(selection) if len(tables) > 1 else selection.lines()
-                formats.write_lines(sys.stdout.buffer, lines)
-            sys.stdout.buffer.flush()
+            files.print_tables(selections)
         elif self._kind == ".xlsx":
             from rulecrawl.export.workbook import write_workbook
 
             with replacing(path) as file:
                 counts, self.notes = write_workbook(file, selections)
             self.written = [Written(t, str(path), n) for t, n in zip(tables, counts, strict=True)]
-        elif not tables and self._field is None:
-            # A crawl that made no table still gives a file that can be read.
-            self._write_each(path, [Selection(store, "")])
         else:
-            self._write_each(path, selections)
+            if not tables and self._field is None:
+                # A crawl that made no table still gives a file that can be read.
+                selections = [Selection(store, "")]
+            places = files.places(path, [selection.table for selection in selections])
+            for place, selection in zip(places, selections, strict=True):
+                count = files.write_table(place, selection, self._field)
+                self.written.append(Written(selection.table, str(place), count))
         try:
             journal.mark_written(store, path, tables)
         except StoreError:
             # A read-only crawl folder can still be exported. An old mark loses nothing.
             if self._changed:
                 raise
-
-    def _write_each(self, path: Path, selections: list[Selection]) -> None:
-        names, is_one = Names(limit=120), len(selections) == 1
-        for selection in selections:
-            name = names.claim(_file_name(selection.table))
-            if self._field is not None:
-                from rulecrawl.export.markdown import write_markdown
-
-                place = path if is_one else path.parent / name / path.name
-                count = write_markdown(place.parent, selection, self._field)
-            else:
-                module, function = ONE_TABLE[self._kind]
-                write = getattr(import_module(f"rulecrawl.export.{module}"), function)
-                place = path if is_one else path.with_name(f"{path.stem}.{name}{path.suffix}")
-                with replacing(place) as file:
-                    count = write(file, selection)
-            self.written.append(Written(selection.table, str(place), count))
 
     def _write_database(self, store: Store, tables: list[str]) -> None:
         from rulecrawl.export.mirror import mirror
@@ -219,7 +207,7 @@ class Target:
     def _write_search_server(self, store: Store, tables: list[str]) -> None:
         from rulecrawl.search.publishing import export
 
-        counts, self.rejected = export(self._name, store, tables, self.search, self._everything)
+        counts, self.rejected = export(self._name, store, tables, self._search, self._everything)
         self.written = [Written(table, self.place, count) for table, count in counts.items()]
 
 
@@ -235,13 +223,3 @@ def _without_password(scheme: str, rest: str) -> str:
         raise UsageError("in a URL's user name or password, write @ as %40 and / as %2F")
     user = f"{login.partition(':')[0]}@" if login else ""
     return f"{scheme}://{user}{address.partition('?')[0]}"
-
-
-def _labelled(selection: Selection) -> Iterator[list[bytes]]:
-    label = encode({Names(selection.columns).claim("_table"): selection.table})[:-1]
-    start = label + b"," if selection.columns else label
-    return ([start + line[1:] for line in lines] for lines in selection.lines())
-
-
-def _file_name(table: str) -> str:
-    return re.sub(r"[^\w -]", lambda match: f"%{ord(match[0]):02X}", table)
