@@ -23,15 +23,16 @@ POSITION_BITS = 28
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
 _FILE_REFERENCE = re.compile(b'(?<!\\\\)"' + HAS_FILE + rb'http(?:[^"\\]|\\.)*"')
+# OR FAIL spares SQLite a journal on disk for each statement. Any error ends the transaction anyway.
 _CREATE = """
-INSERT INTO records
+INSERT OR FAIL INTO records
     (id, tbl, key, data, mission, pass, shape, change, first_seen, last_seen, changed_at)
 SELECT id, tbl, key, data, mission, pass, ?3, ?4, ?5, ?5, ?5 FROM rows WHERE id >= ?1 AND id < ?2
 ON CONFLICT (tbl, key) DO NOTHING
 """
 # A record whose only row has come again just as it was need only move to that row's place.
 _CONFIRM = f"""
-UPDATE records SET id = rows.id, last_seen = coalesce(?4, last_seen)
+UPDATE OR FAIL records SET id = rows.id, last_seen = coalesce(?4, last_seen)
 FROM rows WHERE rows.id >= ?1 AND rows.id < ?2
 AND (records.tbl, records.key) = (rows.tbl, rows.key)
 AND records.mission = rows.mission AND records.data = rows.data AND shape = ?3

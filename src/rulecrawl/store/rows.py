@@ -35,7 +35,7 @@ class RowTable:
         pass_number = self._meta.pass_number
         left: set[tuple[str, str]] = set()
         if pass_number > 1:
-            query = "UPDATE rows SET replaced = 1 WHERE mission = ? RETURNING tbl, key"
+            query = "UPDATE OR FAIL rows SET replaced = 1 WHERE mission = ? RETURNING tbl, key"
             left.update(self._db.execute(query, (mission_id,)))
         first_id = turn << POSITION_BITS
         touched: list[Touched] = []
