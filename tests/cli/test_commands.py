@@ -147,3 +147,20 @@ def test_a_first_mistake_is_named_and_changes_nothing(serve, project, arguments,
     assert (done.returncode, site.log) == (status, [])
     assert words in done.stderr
     assert {path.name: path.read_text() for path in project.folder.iterdir()} == given
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_behind_standard_output_is_named(serve, project):
+    project.crawl(serve({"/": page("a")}).url)
+    with open("/dev/full", "w") as full:
+        command = project.command("export", project.job, "-o", "-")
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (1, "[Errno 28] No space left on device\n")
+
+
+def test_a_tilde_in_dir_is_the_home_folder(serve, project):
+    project.write(serve({"/": page("a")}).url)
+    home = {"HOME": str(project.folder / "home")}
+    for command in ("run", "status"):
+        assert project.cli(command, "job.yaml", "--dir=~/teas", env=home).returncode == 0
+    assert (project.folder / "home/teas/crawl.sqlite").exists()

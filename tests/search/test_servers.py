@@ -113,11 +113,22 @@ def test_the_commands_export_and_ask_under_the_name_of_the_job(shelf, project, s
 
 def test_the_server_folds_as_the_embedded_index_does(shelf, url):
     titles = ["Straße", "ﬁne", "20㎡", "第Ⅱ章", "好茶……真香", "𝐁𝐨𝐥𝐝", "ｶﾞｽ", "上　下"]
+    titles += ["𠮷野家", "a𠮷"]
+    titles += ["python을", "15일", "cafe\u0301", "İstanbul", "हिंदी", "tea😀time", "都ｺﾞﾑ", "人々"]
     embedded = shelf.fill([{"id": n, "title": title} for n, title in enumerate(titles)], None)
     assert export(shelf, url) == ({"talks": len(titles)}, [])
     for n, title in enumerate(titles):
         for query in (f'"{title}"', f'title:="{title}"'):
             assert ids(ServerIndex(url).search(query)) == ids(embedded.search(query)) == [n], query
+    for query in ["𠮷", "𠮷野", "python", "일", "ゴム"]:
+        assert {*ids(ServerIndex(url).search(query))} == {*ids(embedded.search(query))} != set()
+
+
+def test_the_server_filters_numbers_of_any_size(shelf, url):
+    shelf.fill([{"id": 1, "n": 1e-7}, {"id": 2, "n": 1e22}], None, id={"json": "id", "type": "int"})
+    export(shelf, url)
+    for query, found in {"n:=1e-07": [1], "n:=1e+22": [2], "id:<1e30": [1, 2]}.items():
+        assert sorted(ids(ServerIndex(url).search(query))) == found
 
 
 def test_a_wide_table_is_taken(shelf, url):

@@ -29,9 +29,13 @@ def main(arguments: list[str] | None = None) -> int:
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        # The reader has seen enough, as `head` does. Python would complain again on exit.
+    except OSError as error:
+        # Python would try to write what is left on exit, and complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        if isinstance(error, BrokenPipeError):
+            # The reader has seen enough, as `head` does.
+            return 0
+        say(str(error))
+        return 1
     gc.freeze()
     return status

@@ -11,7 +11,7 @@ from rulecrawl.job.validation import validate
 
 
 def crawl_folder(options: Namespace) -> Path:
-    return Path(options.dir) if options.dir else folder_of(Path(options.job))
+    return Path(options.dir).expanduser() if options.dir else folder_of(Path(options.job))
 
 
 def spec_of(options: Namespace) -> JobSpec:

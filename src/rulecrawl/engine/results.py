@@ -23,7 +23,7 @@ class Results:
 
     def __init__(self, job: Job, folder: PathLike | None) -> None:
         self.job = job
-        self._folder = None if folder is None else Path(folder)
+        self._folder = None if folder is None else Path(folder).expanduser()
         self._indexes: dict[str | None, Index | ServerIndex] = {}
 
     @property

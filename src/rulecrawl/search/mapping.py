@@ -7,13 +7,14 @@ from functools import lru_cache
 from hashlib import blake2b
 from itertools import chain
 from typing import Any
+from unicodedata import normalize
 
 import msgspec
 
 from rulecrawl.search.finding import word_starts
 from rulecrawl.search.settings import Layout
 from rulecrawl.search.suggestions import can_be_suggested
-from rulecrawl.search.text import fold, fold_all
+from rulecrawl.search.text import UNSPACED, fold, fold_all
 from rulecrawl.search.values import is_number, texts_of
 from rulecrawl.store.records import Values
 
@@ -30,6 +31,11 @@ _MOST_INPUTS = 30
 # A column takes up to four, and the servers' default is 1,000.
 _MOST_FIELDS = 20_000
 _TYPES = {"int": "long", "number": "double", "bool": "boolean", "date": "date", "datetime": "date"}
+# The standard tokenizer keeps node.js, 3.14 and python을 whole, and the embedded index does not.
+_RUN = f"{UNSPACED}\uff66-\uff9f"
+_EDGES = f"(?<=[{_RUN}])(?![{_RUN}])|(?<![{_RUN}])(?=[{_RUN}])"
+# After an empty match, Java goes on in the middle of a surrogate pair.
+_BREAKS = rf"(?![\udc00-\udfff])(?:[^\p{{L}}\p{{N}}_{_RUN}]|{_EDGES})"
 _is_plain = re.compile(r"(?!_|rulecrawl_)[\w-]+").fullmatch
 
 
@@ -66,9 +72,8 @@ def field_name(column: str) -> str:
     return "rulecrawl_" + re.sub(r"\W", "_", column) + f"_{zlib.crc32(column.encode()):08x}"
 
 
-def number_field(column: str, layout: Layout) -> str:
-    is_typed = column not in layout.fields and layout.types.get(column) in ("int", "number")
-    return field_name(column) if is_typed else f"{_NUMBERS}.{field_name(column)}"
+def number_field(column: str) -> str:
+    return f"{_NUMBERS}.{field_name(column)}"
 
 
 def definition(mark: Mark) -> dict[str, Any]:
@@ -92,8 +97,7 @@ def definition(mark: Mark) -> dict[str, Any]:
     analysis = {
         "char_filter": {
             "folds": {"type": "mapping", "mappings": _folds()},
-            # The standard tokenizer keeps node.js and 3.14 whole, and the embedded index does not.
-            "word_breaks": {"type": "mapping", "mappings": [f"{m} => -" for m in ".,:;'’"]},
+            "word_breaks": {"type": "pattern_replace", "pattern": _BREAKS, "replacement": " "},
         },
         "filter": {
             "characters_and_pairs": {"type": "cjk_bigram", "output_unigrams": True},
@@ -118,8 +122,10 @@ def _folds() -> list[str]:
     # cjk_width does the half-width kana, which it can join with their voicing marks.
     codes = chain(range(0x80, 0xD800), range(0xF900, 0xFF65), range(0xFFA0, 0x20000))
     letters = list(map(chr, codes))
+    # An accent may come as a character of its own. Hangul's syllables are too many to list.
+    letters += sorted({normalize("NFD", c) for c in letters if c < "\uac00"} - set(letters))
     pairs = zip(letters, fold_all(letters), strict=True)
-    return [f"{escaped(a)}=>{escaped(b)}" for a, b in pairs if b != a.lower() or len(b) > 1]
+    return [f"{escaped(a)}=>{escaped(b)}" for a, b in pairs if b != a.lower() or len(b) > len(a)]
 
 
 def _property(name: str, contents: Contents) -> dict[str, Any]:
@@ -150,7 +156,7 @@ def document(key: str, record: Values, mark: Mark) -> Values:
             value = texts_of(value)
         source[field_name(name)] = value
         numbers = [float(text) for text in texts_of(value) if is_number(text)]
-        if numbers and number_field(name, layout) != field_name(name):
+        if numbers:
             source.setdefault(_NUMBERS, {})[field_name(name)] = numbers
     source[SUGGEST] = [
         completion

@@ -3,9 +3,12 @@
 import re
 from typing import Any
 
+import msgspec
+
 from rulecrawl.search.mapping import CHARACTERS, Contents, field_name, number_field
 from rulecrawl.search.query import Condition, Exact, Phrase, Query, Range, spellings
 from rulecrawl.search.text import UNSPACED
+from rulecrawl.search.values import is_number, texts_of
 
 Json = dict[str, Any]
 
@@ -28,14 +31,15 @@ def _condition(condition: Condition, contents: Contents) -> Json:
         if ends := condition.numbers(layout.types.get(condition.field)):
             names = "gte" if condition.has_low else "gt", "lte" if condition.has_high else "lt"
             bounds = {name: end for name, end in zip(names, ends, strict=True) if end is not None}
-            return _filter({"range": {number_field(condition.field, layout): bounds}})
+            return _filter({"range": {number_field(condition.field): bounds}})
         low, high = condition.texts()
         return _filter({"range": {exact: {"gte": low, "lte": high}}})
     if isinstance(condition, Exact) or (field is not None and field not in layout.fields):
         texts = spellings(condition.text)
         # The server keeps a number as JSON writes it.
+        numbers = [float(t) for t in texts if is_number(t) and t in texts_of(float(t))]
         return _filter(
-            {"terms": {exact: texts + [f"{t}.0" for t in texts if t.lstrip("-").isdigit()]}}
+            {"terms": {exact: texts + [msgspec.json.encode(n).decode() for n in numbers]}}
         )
     names_searched = list(layout.fields) if field is None else [field]
     must = [

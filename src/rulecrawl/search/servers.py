@@ -101,4 +101,5 @@ def marks_at(server: Connection, path: str) -> list[Mark | None]:
         found = [one["mappings"].get("_meta", {}).get("rulecrawl") for one in indexes.values()]
         return msgspec.convert(found, list[Mark | None])
     except (KeyError, TypeError, msgspec.ValidationError):
-        raise StoreError(f"{server.place}{path} is not as this rulecrawl writes it.") from None
+        problem = f"{server.place}{path} is not as this rulecrawl writes it"
+        raise StoreError(f"{problem}. Delete it, or export under another name.") from None
