@@ -3,9 +3,11 @@ import json
 import os
 import pty
 import subprocess
+import sys
 
 import pytest
 
+from rulecrawl.cli import main
 from tests.support.project import TITLES
 from tests.support.site import Reply, in_turn, page, redirect
 
@@ -164,3 +166,10 @@ def test_a_tilde_in_dir_is_the_home_folder(serve, project):
     for command in ("run", "status"):
         assert project.cli(command, "job.yaml", "--dir=~/teas", env=home).returncode == 0
     assert (project.folder / "home/teas/crawl.sqlite").exists()
+
+
+def test_a_worker_without_its_extra_names_it(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "redis", None)
+    monkeypatch.delitem(sys.modules, "rulecrawl.engine.joining", raising=False)
+    assert main(["worker", "redis://127.0.0.1:1"]) == 2
+    assert "pip install '.[redis]'" in capsys.readouterr().err

@@ -11,12 +11,14 @@ from rulecrawl.cli.terminal import counted, say
 from rulecrawl.engine.crawler import Crawler
 from rulecrawl.engine.hooks import Hooks
 from rulecrawl.engine.loops import run_to_end
+from rulecrawl.export.targets import require_extra
 from rulecrawl.job.job import Job
 from rulecrawl.model.errors import UsageError
 from rulecrawl.model.mission import Mission
 
 
 def worker(options: Namespace) -> int:
+    require_extra("Redis", "redis", "redis")
     from rulecrawl.engine.joining import Joiner
 
     if unset := [name.partition("=")[0] for name in options.env if name not in os.environ]:
