@@ -148,3 +148,10 @@ def test_an_unknown_table_or_an_empty_page_is_refused(shelf):
         index.search("x", table="talk")
     with pytest.raises(UsageError, match="limit must be 1 or more"):
         index.suggest("x", limit=0)
+
+
+def test_vowel_signs_tell_indic_words_apart(shelf):
+    index = shelf.fill([{"id": 1, "title": "मेरा दिल।"}, {"id": 2, "title": "मेरी दाल"}], None)
+    (hit,) = index.search("दिल")
+    assert hit.html() == {"title": "मेरा <mark>दिल</mark>।"}
+    assert index.suggest("दा") == [("मेरी दाल", 1)]

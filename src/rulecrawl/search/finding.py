@@ -4,11 +4,20 @@ import re
 from functools import lru_cache
 
 from rulecrawl.search.query import Phrase
-from rulecrawl.search.text import HAN, HANGUL, HIRAGANA, KATAKANA, UNSPACED, has_unspaced, stem
+from rulecrawl.search.text import (
+    HAN,
+    HANGUL,
+    HIRAGANA,
+    INDIC,
+    KATAKANA,
+    UNSPACED,
+    has_unspaced,
+    stem,
+)
 
-_LETTER = rf"[^\W{UNSPACED}]"
+_LETTER = rf"(?:[^\W{UNSPACED}{INDIC}]|[{INDIC}])"
 WORD = re.compile(rf"(?<!{_LETTER}){_LETTER}+")
-_BETWEEN = re.compile(r"\W*")
+_BETWEEN = re.compile(rf"[^\w{INDIC}]*")
 _TWO_HAN = re.compile(f"[{HAN}]{{2}}").match
 _ONE_SCRIPT = re.compile(f"[{HANGUL}]{{2}}|[{HIRAGANA}]{{2}}|[{KATAKANA}]{{2}}").match
 # Characters on each side that are enough to settle where a word ends.

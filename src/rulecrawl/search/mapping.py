@@ -14,7 +14,7 @@ import msgspec
 from rulecrawl.search.finding import word_starts
 from rulecrawl.search.settings import Layout
 from rulecrawl.search.suggestions import can_be_suggested
-from rulecrawl.search.text import UNSPACED, fold, fold_all
+from rulecrawl.search.text import INDIC, UNSPACED, fold, fold_all
 from rulecrawl.search.values import is_number, texts_of
 from rulecrawl.store.records import Values
 
@@ -35,7 +35,7 @@ _TYPES = {"int": "long", "number": "double", "bool": "boolean", "date": "date", 
 _RUN = f"{UNSPACED}\uff66-\uff9f"
 _EDGES = f"(?<=[{_RUN}])(?![{_RUN}])|(?<![{_RUN}])(?=[{_RUN}])"
 # After an empty match, Java goes on in the middle of a surrogate pair.
-_BREAKS = rf"(?![\udc00-\udfff])(?:[^\p{{L}}\p{{N}}_{_RUN}]|{_EDGES})"
+_BREAKS = rf"(?![\udc00-\udfff])(?:[^\p{{L}}\p{{N}}_{INDIC}{_RUN}]|{_EDGES})"
 _is_plain = re.compile(r"(?!_|rulecrawl_)[\w-]+").fullmatch
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from rulecrawl.search.text import fold, has_unspaced, units
+from rulecrawl.search.text import INDIC, fold, has_unspaced, units
 from rulecrawl.search.values import is_number, texts_of
 
 Phrase = tuple[str, ...]
@@ -21,7 +21,7 @@ _BRACKETS = re.compile(rf"([\[{{])\s*({_END})\s+TO\s+({_END})\s*([\]}}])", re.AS
 _IS_END = re.compile(r"[-+:./\w ]{0,98}\w").fullmatch
 _DOTS = re.compile(r"([-+]?[0-9][-+:.0-9tz]{0,98}?)?\.\.([-+]?[0-9][-+:.0-9tz]{0,98})?").fullmatch
 _ESCAPE = re.compile(r'\\(["\\])')
-_MARKS = re.compile(r"[^\w\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]+")
+_MARKS = re.compile(rf"[^\w{INDIC}\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]+")
 _AFTER_ALL = "\U0010ffff"
 
 

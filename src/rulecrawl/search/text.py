@@ -23,15 +23,17 @@ KATAKANA = "\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff"
 # Bopomofo, Thai, Lao, Burmese and Khmer.
 _OTHERS = "\u3105-\u312f\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 UNSPACED = HAN + HANGUL + HIRAGANA + KATAKANA + _OTHERS
+# The Indic scripts, less their full stops. \w leaves out the vowel signs that tell words apart.
+INDIC = "\u0900-\u0963\u0966-\u0dff"
 
 # Stands between the items of a list as a term that no query can hold.
 GAP = " \x01 "
 _END = "\0"
-_MARK = r"[^\w\s\0\x01]"
+_MARK = rf"[^\w{INDIC}\s\0\x01]"
 _RUN = re.compile(
     rf"((?:[{UNSPACED}]|(?<!{_MARK}){_MARK}++[{UNSPACED}])(?:[{UNSPACED}]++|{_MARK})*+)"
 )
-_NOT_IN_WORDS = re.compile(r"[^\w \0\x01\x02]")
+_NOT_IN_WORDS = re.compile(rf"[^\w{INDIC} \0\x01\x02]")
 _ASCII_NOT_IN_WORDS = {code: " " for code in range(128) if _NOT_IN_WORDS.match(chr(code))}
 _CONTROLS = re.compile("[\0-\x02\ud800-\udfff]")
 _WIDE_MARKS = [(mark, normalize("NFKC", mark)) for mark in "，：；！？（）…\u3000\xa0"]

@@ -25,7 +25,7 @@ from rulecrawl.store.records import Stored
 from rulecrawl.store.store import Store
 
 # Raise it whenever a record would give other documents.
-FORMAT = 2
+FORMAT = 3
 _BATCH = 500
 # Large, so that a million records need no merge. Only what is used is allocated.
 _HEAP = 400_000_000
