@@ -80,6 +80,14 @@ def test_a_short_split_row_takes_no_value_from_the_next():
         assert all(v.startswith(n) for n, v in zip(NAMES, finder.values(found), strict=True) if v)
 
 
+@pytest.mark.parametrize("count", [3, 6])
+def test_a_rows_edit_link_is_no_row(count):
+    items = "".join(
+        f'<li><a href="/v/{n}">{n}</a> <a href="/e/{n}">edit</a>' for n in NAMES[:count]
+    )
+    assert [row[0] for row in proposed(sample(f"<ul>{items}</ul>"))] == NAMES[:count]
+
+
 def test_the_letters_of_an_index_are_not_rows(doc_sites):
     index = corpus.SHARE / "doc/python3.11/html/py-modindex.html"
     rows = proposed(sample(index.read_bytes()))

@@ -113,12 +113,20 @@ class Rows:
         score: float = len(self.heads) ** 0.8 * length**0.6 * pieces**0.7
         score *= 0.35 if len(self.heads) == 2 else 1
         score *= 1 - 0.9 * math.pow(fmean(map(_share_in_a_list, rows)), 1.5)
-        score *= 0.2 if self.are_prose else 1
+        score *= 0.2 if self.are_prose or self._are_actions else 1
         if head.tag == "dd" and fmean(len(children(parts[0])) for parts in rows) < 2:
             score *= 0.1
         if words.in_surroundings(head):
             score *= 0.08
         return score * (1.3 if head.closest("main, [role=main]") else 1)
+
+    @property
+    def _are_actions(self) -> bool:
+        """Whether these are the links within rows, where each row has one such as "edit"."""
+        links = self.heads[:_COMPARED] if self.heads[0].tag == "a" else []
+        holders = len({link.parent for link in links})
+        texts = Counter(link.text.strip() for link in links)
+        return 1 < holders < len(links) and max(texts.values()) >= max(holders - 1, 2)
 
     @cached_property
     def are_prose(self) -> bool:
