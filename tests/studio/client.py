@@ -92,7 +92,9 @@ class OpenJob:
         return self.studio.call(f"jobs/{quote(self.name, safe='')}/{action}", body)
 
     def edit(self, **request):
-        known = {key: self.state.get(key) for key in ("revision", "page")}
+        known = {
+            key: self.state.get(key) for key in ("revision", "page", "links") if key in self.state
+        }
         self.state = self.call("edit", known | request)
         return self.state
 

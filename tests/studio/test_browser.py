@@ -1,5 +1,7 @@
 """The app in Chromium, used as an analyst would."""
 
+import threading
+
 import openpyxl
 import pytest
 from playwright.sync_api import expect
@@ -172,6 +174,18 @@ def test_the_keyboard_picks_renames_and_undoes(analyst, serve):
     analyst.columns_are("name")
     keys.press("Control+Shift+z")
     analyst.columns_are("名称")
+    tab.locator(".heading").press("Enter")
+    keys.insert_text("unwanted")
+    keys.press("Escape")
+    expect(tab.get_by_role("dialog")).to_have_count(0)
+    analyst.settle()
+    analyst.columns_are("名称")
+    # A name counts as soon as it is left.
+    tab.locator(".heading").press("Enter")
+    keys.insert_text("tea")
+    tab.get_by_label("Type").focus()
+    tab.get_by_label("Type").select_option("Text")
+    expect(tab.locator(".heading")).to_have_text("teaText")
 
 
 def test_yaml_and_clicks_edit_the_same_file(analyst, serve, studio):
@@ -226,6 +240,10 @@ pages:
     for order in (prices, prices[::-1]):
         tab.get_by_role("button", name="price").click()
         expect(tab.locator("td.number")).to_have_text([price.lstrip("0") for price in order])
+    tab.get_by_role("combobox").fill("Drag")
+    expect(tab.get_by_role("option")).to_have_text(["Dragon Well"])
+    expect(tab.locator(".results")).to_have_attribute("aria-busy", "false")
+    expect(tab.locator("td.number")).to_have_count(len(prices))
     tab.get_by_role("combobox").fill("西湖")
     expect(tab.locator("mark")).to_have_text("西湖")
     tab.get_by_role("option", name="西湖龙井").click()
@@ -233,10 +251,11 @@ pages:
 
 
 def test_a_secret_is_asked_for_and_a_crawl_is_paused_and_resumed(tab, serve, studio):
-    site = serve({"*": '<h1 style="width: 1000px">Tea</h1>'})
+    page, may_answer = '<h1 style="width: 1000px">Tea</h1>', threading.Event()
+    site = serve({"/1": page, "/2": lambda _: may_answer.wait(100) and page})
     text = (
         f"start: {{url: '{site.url}/{{n}}?key=${{KEY}}', for: {{n: 1..2}}}}\n"
-        "fetch: {delay: 3000, robots: false}\npages: {p: {fields: {title: h1}}}\n"
+        "fetch: {delay: 0, robots: false, timeout: 100}\npages: {p: {fields: {title: h1}}}\n"
     )
     studio.open("slow.yaml", text)
     tab.reload()
@@ -251,7 +270,9 @@ def test_a_secret_is_asked_for_and_a_crawl_is_paused_and_resumed(tab, serve, stu
     expect(tab.locator(".fill")).to_have_text("title100%")
     tab.get_by_role("button", name="Pause").click()
     expect(tab.get_by_text("Paused, with nothing lost")).to_be_visible()
-    (studio.folder / "slow.yaml").write_text(text.replace("3000", "0"))
+    may_answer.set()
     tab.get_by_role("button", name="Resume").click()
     expect(tab.get_by_text("The crawl is finished")).to_be_visible()
-    assert site.paths[1:] == ["/1?key=typed-in", "/2?key=typed-in"]
+    # Once as the sample, and once in the crawl.
+    assert site.paths.count("/1?key=typed-in") == 2
+    assert set(site.paths) == {"/1?key=typed-in", "/2?key=typed-in"}

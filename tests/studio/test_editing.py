@@ -184,11 +184,39 @@ def test_a_row_stays_if_its_link_is_dead_or_missing_and_goes_on_to_a_third_page(
     assert job.state["pages"] == ["items"]
 
 
+def test_the_clicked_link_is_the_sample_and_the_lists_values_are_not_proposed_again(studio, shop):
+    job = studio.create(f"{shop.url}/teas")
+    job.act("rename", column="title", to="tea")
+    job.act("follow", target=targets(job, "h3 a")[2])
+    assert list(job.columns) == ["image", "tea", "url", "price", "origin", "harvest", "stock"]
+    assert (job.columns["tea"], job.columns["stock"]) == (["Silver Needle"], [13])
+    # A carried price would make a new page of each detail page whenever it changed.
+    assert "carry: [url]" in job.text
+
+
+def test_a_linked_workbook_gives_its_lines(studio, serve):
+    job = studio.create(serve(_teas(lambda _: _workbook())).url)
+    job.act("follow", target=targets(job, "a")[0])
+    assert (job.columns["title"], job.columns["名称"]) == (["Sencha"] * 2, ["<b>龙井", "白茶"])
+    assert len(crawled(job)) == 6
+
+
+def test_suggesting_again_goes_through_the_lists(studio, serve):
+    lists = {"teas": [{"tea": n, "n": n} for n in range(9)], "pots": [{"pot": n} for n in range(5)]}
+    job = studio.create(serve({"/": lists}).url)
+    job.act("propose")
+    assert list(job.columns) == ["pot"]
+    job.act("rename", column="pot", to="mine")
+    job.act("propose")
+    assert list(job.columns) == ["tea", "n"]
+
+
 def test_a_new_proposal_keeps_the_key(studio, shop):
     job = studio.create(f"{shop.url}/teas")
     job.act("follow", target=targets(job, "h3 a")[0])
     text = job.text
     job.edit(page="items")
+    job.act("remove", column="price")
     job.act("propose")
     assert job.text.count("key: url") == text.count("key: url") == 2
 

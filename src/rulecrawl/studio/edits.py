@@ -1,13 +1,15 @@
 """What each click does to a job's data. Keys that it does not know stay as they are."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from typing import Any, Literal
 
 import msgspec
 
+from rulecrawl.document.markup import Element
 from rulecrawl.infer import api as infer
+from rulecrawl.infer.confirming import detail_for
+from rulecrawl.infer.words import unused
 from rulecrawl.job.spec import SELECTOR_KINDS, ValueType, listed
 from rulecrawl.studio.draft import (
     Data,
@@ -19,8 +21,8 @@ from rulecrawl.studio.draft import (
     put,
     put_names,
 )
+from rulecrawl.studio.preview import Previewer
 from rulecrawl.studio.refusals import Refused
-from rulecrawl.studio.samples import Specimen
 from rulecrawl.studio.trail import Trail
 
 _OWN_SELECTOR = {"html": "css", "xml": "xpath", "json": "json", "text": "regex"}
@@ -83,26 +85,30 @@ class Clear(Action):
 
 
 class Propose(Action):
-    pass
+    """With `onward`, a proposal that stands unchanged gives way to the next best."""
+
+    onward: bool = True
 
 
 AnyAction = Pick | Rename | Remove | Type | Mark | Next | Follow | Render | Clear | Propose
 
 
 class Editor:
-    """Changes one page type of `data` in place. `specimen` fetches its sample when needed."""
+    """Changes one page type of `data` in place. `previewer` has the job as it was."""
 
-    def __init__(self, data: Data, name: str, form: str, specimen: Callable[[], Specimen]) -> None:
+    def __init__(self, data: Data, name: str, previewer: Previewer) -> None:
         self._pages: Data = {one: page or {} for one, page in data["pages"].items()}
         data["pages"] = self._pages
         self._data = data
         self._name = name
-        self._format = form
-        self._specimen = specimen
+        self._format = previewer.rules.types[name].format
+        self._previewer = previewer
         self._page: Data = self._pages[name]
         self._trail = Trail(self._pages, name)
         # A page type that the action has added.
         self.added: str | None = None
+        # The address of the link that was clicked for it.
+        self.opened: str | None = None
 
     def apply(self, action: AnyAction) -> None:
         match action:
@@ -126,7 +132,7 @@ class Editor:
             case Next(target=None):
                 self._page.pop("paginate", None)
             case Next(target=int(index)):
-                specimen = self._specimen()
+                specimen = self._previewer.specimen(self._name)
                 target = specimen.view.target(index)
                 self._page["paginate"] = infer.pick_next(specimen.sample, target)
             case Follow(target=None):
@@ -138,13 +144,13 @@ class Editor:
             case Clear():
                 self._clear()
             case Propose():
-                self._propose()
+                self._propose(onward=action.onward)
         self._trail.mend()
 
     def _pick(self, action: Pick) -> None:
         if not action.include:
             raise Refused("last_match", "A column needs at least one match.")
-        specimen = self._specimen()
+        specimen = self._previewer.specimen(self._name)
         include, exclude = (
             list(map(specimen.view.target, chosen)) for chosen in (action.include, action.exclude)
         )
@@ -218,7 +224,7 @@ class Editor:
             holder[column] = {own: rule, option: value}
 
     def _follow(self, index: int, url: str | None) -> None:
-        specimen, each = self._specimen(), self._page.get("each")
+        specimen, each = self._previewer.specimen(self._name), self._page.get("each")
         sample, target = specimen.sample, specimen.view.target(index)
         try:
             rule = infer.pick_follow(sample, target, each, url)
@@ -242,6 +248,9 @@ class Editor:
         self.added = rule["page"] = next(name for name in names if name not in self._pages)
         self._page["follow"] = [*listed(self._page.get("follow")), rule]
         self._trail.extend(rule, self.added)
+        if isinstance(target, Element) and (link := target.closest("a") or target.select_one("a")):
+            url = sample.link(link.attr("href"))
+        self.opened = url
 
     def _key_by_link(self, sample: infer.Sample, target: infer.Target) -> None:
         """If each row has a link of its own, its column is the key. It is added if need be."""
@@ -281,24 +290,41 @@ class Editor:
         if not self._page.get("follow"):
             self._page.pop("each", None)
 
-    def _propose(self) -> None:
-        sample = self._specimen().sample
-        if self._name != next(iter(self._pages)):
-            proposed = infer.propose_detail(sample)
-        elif proposals := infer.propose(sample):
-            proposed = proposals[0].page
-        else:
-            raise Refused("no_proposal", infer.why_nothing(sample))
-        key = self._trail.key
+    def _propose(self, *, onward: bool) -> None:
+        choices, key = self._proposals(), self._trail.key
+        now, *shapes = (
+            (page.get("each"), page.get("sheet"), names_of(page)) for page in [self._page, *choices]
+        )
+        proposed = choices[0]
+        if onward and now in shapes:
+            at = shapes.index(now)
+            proposed = choices[(at + 1) % len(choices)]
+            if self._page.get("paginate") == choices[at].get("paginate"):
+                self._page.pop("paginate", None)
         self._clear()
         self._page.pop("each", None)
+        self._page.pop("sheet", None)
         self._page.update(proposed)
-        carried = carried_into(self._pages, self._name)
-        self._page["fields"] = {
-            name: rule for name, rule in self._page.get("fields", {}).items() if name not in carried
-        }
         if set(key) <= self._taken():
             self._trail.rekey(key)
+
+    def _proposals(self) -> list[Data]:
+        sample = self._previewer.specimen(self._name).sample
+        found = infer.propose(sample)
+        pages = [one.page for one in found]
+        if self._name != next(iter(self._pages)):
+            pages = [one.page for one in found if one.kind == "list"]
+            if sample.format not in ("csv", "excel"):
+                detail = detail_for([sample], [self._previewer.known(self._name)])
+                pages.insert(0, detail or infer.propose_detail(sample) | {"fields": {}})
+        if not pages:
+            raise Refused("no_proposal", infer.why_nothing(sample))
+        for page in pages:
+            taken, fields = self._taken() - set(self._names()), dict[str, Any]()
+            for name, rule in page["fields"].items():
+                fields[unused(name, {*taken, *fields})] = rule
+            page["fields"] = fields
+        return pages
 
     def _taken(self) -> set[str]:
         """A name that another page of the same table has would hide one of the two values."""

@@ -50,12 +50,19 @@ class Previewer:
         self._specimens = specimens
         self._links = links
         self._offline = offline
+        # By page type: what the pages that lead to its sample put in the same record.
+        self._earlier: dict[str, dict[str, Any]] = {}
 
     def preview(self, name: str) -> Preview:
         return self._read(name, *self._reach(name))
 
     def specimen(self, name: str) -> Specimen:
         return self._specimens.of(self.job, name, *self._reach(name), offline=self._offline)
+
+    def known(self, name: str) -> dict[str, Any]:
+        """The values that the sample's record has before its own page is read."""
+        carry = self._reach(name)[0].carry
+        return self._earlier.get(name, {}) | carry
 
     def next_sample(self, name: str) -> Sample | None:
         mission = self.preview(name).next_page
@@ -84,7 +91,30 @@ class Previewer:
             for linked in {mission.page or "" for mission in preview.missions} - pending.keys():
                 choices = [mission for mission in preview.missions if mission.page == linked]
                 pending[linked] = choices[self._links.get(linked, 0) % len(choices)], None
+                self._earlier[linked] = self._row_behind(pending[linked][0], preview)
         raise Refused("no_sample", f"No link on the sample pages leads to a {name} page.", name)
+
+    def _row_behind(self, link: Mission, preview: Preview) -> dict[str, Any]:
+        """The row that a key merges with those of the page that it links to."""
+        ours, theirs = self.rules.types[preview.name], self.rules.types.get(link.page or "")
+        key = listed(ours.spec.key)
+        is_shared = theirs and (ours.table, key) == (theirs.table, listed(theirs.spec.key))
+        values = self._values(preview) if key and is_shared else {}
+        for cells in zip(*values.values(), strict=False):
+            row = dict(zip(values, cells, strict=True))
+            if all(row.get(name) == link.carry.get(name) for name in key):
+                return row
+        return {}
+
+    def _values(self, preview: Preview) -> dict[str, list[Any]]:
+        own = {
+            name: [value for frame in preview.frames for value in frame.get(name, ())]
+            for name in self.rules.types[preview.name].columns
+        }
+        earlier = self._earlier.get(preview.name, {})
+        count = max([bool(earlier), *map(len, own.values())])
+        filled = {name: column for name, column in own.items() if column or name not in earlier}
+        return {name: [value] * count for name, value in earlier.items()} | filled
 
     def _read(self, name: str, mission: Mission, written: Any) -> Preview:
         job, page_type, links = self.job, self.rules.types[name], Links({}, 0)
@@ -112,10 +142,7 @@ class Previewer:
     def described(self, preview: Preview) -> dict[str, Any]:
         page_type, reading = self.rules.types[preview.name], preview.reading
         spec, specimen = page_type.spec, preview.specimen
-        values = {
-            name: [value for frame in preview.frames for value in frame.get(name, ())]
-            for name in page_type.columns
-        }
+        values = self._values(preview)
         own = dict(_fields(spec.fields))
         steps = {step.rule: step for step in reading.steps or ()}
         # A page type with no table has its keys where its columns are carried to.

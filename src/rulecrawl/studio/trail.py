@@ -1,7 +1,7 @@
 """A list and its detail pages, which together fill one table.
 
 Where the table's key is among a page type's columns, that page type writes to the table too, so a
-row stays even if its link is dead or missing. Otherwise its columns are only carried along.
+row stays even if its link is dead or missing. Otherwise its link carries all its columns along.
 """
 
 from rulecrawl.job.spec import listed
@@ -32,7 +32,8 @@ class Trail:
         self._carrying_all = {
             one
             for one in self.names[:-1]
-            if set(listed(self.links[one].get("carry"))) == set(columns_of(pages, one))
+            if table_of(pages, one) is False
+            and set(listed(self.links[one].get("carry"))) == set(columns_of(pages, one))
         }
         self._single = [one for one in self.names[1:] if not _has_many_rows(pages[one])]
         self.table = table_of(pages, self.names[-1])
@@ -66,19 +67,25 @@ class Trail:
             if is_list_now and set(self.key) <= set(carried_into(pages, name)):
                 # The list's key would merge all of this page's rows into one.
                 self.rekey([])
-        is_rekeyed = self._is_rekeyed
         for name in self.names[:-1]:
-            link, columns = self.links[name], columns_of(pages, name)
-            is_whole = name in self._carrying_all or (is_rekeyed and table_of(pages, name))
-            needed = {*listed(link.get("carry")), *self.key}
-            if is_whole or is_rekeyed:
-                carry = [one for one in columns if is_whole or one in needed]
-                if set(carry) != set(listed(link.get("carry"))):
-                    put(link, "carry", carry)
-            if is_whole and is_rekeyed:
-                self._store(name, bool(self.key) and set(self.key) <= set(columns))
-        if is_rekeyed:
+            self._mend_link(name)
+        if self._is_rekeyed:
             self._store(self.names[-1], bool(self.table))
+
+    def _mend_link(self, name: str) -> None:
+        link, columns = self.links[name], columns_of(self._pages, name)
+        before = set(listed(link.get("carry")))
+        needed = set(columns) if name in self._carrying_all else before
+        if self._is_rekeyed:
+            # A link that was written to carry only some columns is left to do so.
+            if name in self._carrying_all or table_of(self._pages, name):
+                is_keyed = bool(self.key) and set(self.key) <= set(columns)
+                self._store(name, is_keyed)
+                kept = set() if name in self._carrying_all else before
+                needed = kept if is_keyed else set(columns)
+            needed = needed | (set(self.key) & set(columns))
+        if needed != before:
+            put(link, "carry", [one for one in columns if one in needed])
 
     def _store(self, name: str, is_stored: bool) -> None:
         page = self._pages[name]

@@ -74,12 +74,8 @@ class Workbench:
                 page |= {"format": form, "fields": rules}
             elif proposals := infer.propose(sample):
                 page |= proposals[0].page
-                _confirm(
-                    data,
-                    name,
-                    self.folder.job(deepcopy(data), path, request.secrets),
-                    self.specimens,
-                )
+                job = self.folder.job(deepcopy(data), path, request.secrets)
+                _confirm(data, name, job, self.specimens)
             else:
                 page |= {"format": sample.format, "fields": {}}
             self.folder.save(path, infer.to_yaml(data))
@@ -106,6 +102,7 @@ class Workbench:
                 "revision": revision_of(text),
                 "pages": [],
                 "secrets": [],
+                "links": edit.links,
             }
             try:
                 self._describe(state, source.meaning(text, path.suffix), path, page, edit)
@@ -144,7 +141,8 @@ class Workbench:
         before = source.meaning(text, path.suffix)
         # An alias's copies must not change together.
         after = msgspec.json.decode(msgspec.json.encode(before))
-        page, added = self._apply(action, after, path, edit.page, edit)
+        page, editor = self._apply(action, after, path, edit.page, edit)
+        added = editor.added
         if isinstance(action, Pick) and action.exclude:
             previewer = self._previewer(deepcopy(after), path, edit)
             _check_excluded(action, previewer.described(previewer.preview(page)))
@@ -153,19 +151,21 @@ class Workbench:
         if added:
             # A link that cannot be opened is still the user's choice, and its page says why.
             with suppress(RulecrawlError):
-                self._apply(Propose(), proposed := deepcopy(after), path, added, edit)
+                missions = self._previewer(deepcopy(after), path, edit).preview(page).missions
+                linked = [mission.url for mission in missions if mission.page == added]
+                edit.links[added] = linked.index(editor.opened) if editor.opened in linked else 0
+                self._apply(Propose(onward=False), proposed := deepcopy(after), path, added, edit)
                 after = proposed
         return source.rewritten(text, path.suffix, before, after), added or page
 
     def _apply(
         self, action: AnyAction, data: Any, path: Path, page: str | None, edit: Edit
-    ) -> tuple[str, str | None]:
+    ) -> tuple[str, Editor]:
         previewer = self._previewer(deepcopy(data), path, edit)
         name = _chosen(previewer.job, page)
-        form = previewer.rules.types[name].format
-        editor = Editor(data, name, form, lambda: previewer.specimen(name))
+        editor = Editor(data, name, previewer)
         editor.apply(action)
-        return name, editor.added
+        return name, editor
 
 
 def _chosen(job: Job, page: str | None) -> str:

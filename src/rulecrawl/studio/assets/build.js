@@ -104,7 +104,7 @@ class Builder {
 
   draw() {
     const { job, preview, parts } = this;
-    if (!preview?.columns.some((column) => column.name === this.active)) this.active = this.examples = null;
+    if (!preview?.columns.some((column) => column.name === this.active && !column.carried)) this.active = this.examples = null;
     this.picker.element.hidden = parts.tools.hidden = !preview;
     parts.flow.hidden = !preview || (preview.count === 1 && !preview.paginates && !preview.follows);
     fill(parts.address, this.address());
@@ -157,7 +157,7 @@ class Builder {
     return [
       h("h2", {}, t("build.preview")),
       h("span.muted.grow.clipped", { role: "status" }, preview ? t("build.rows", { count: preview.count }) : ""),
-      preview && button(t("build.propose"), () => job.act({ do: "propose" }), { kind: "quiet", symbol: "spark" }),
+      preview && button(t("build.propose"), () => job.act({ do: "propose" }), { kind: "quiet", symbol: "spark", title: t("build.propose_text") }),
       preview && button(t("build.clear"), () => job.act({ do: "clear" }), { kind: "quiet" }),
       iconButton("undo", t("undo"), () => job.undo(), { disabled: !job.past.length }),
       iconButton("redo", t("redo"), () => job.redo(), { disabled: !job.future.length }),
@@ -185,7 +185,7 @@ class Builder {
       };
       return emptyState("globe", t("build.shell"), t("build.shell_text"), button(t("build.load_rendered"), render, { kind: "primary" }));
     }
-    if (!this.preview.columns.length) return emptyState("pointer", t("build.empty"), t("build.empty_text"));
+    if (!this.preview.count && this.preview.columns.every((column) => column.carried)) return emptyState("pointer", t("build.empty"), t("build.empty_text"));
     return previewTable(this.job, { active: this.active, onselect: (name) => this.select(name, true), onrefine: (column) => this.refine(column) });
   }
 

@@ -16,9 +16,9 @@ function shown(value, files) {
 }
 
 // Each of `pieces` is a text, and whether it matched a search. `instead` stands for the value.
-export function cell(value, { files = {}, pieces, active, instead } = {}) {
+export function cell(value, { files = {}, pieces, active, instead, isNumber } = {}) {
   const content = instead || (pieces?.map(([text, isMatch]) => (isMatch ? h("mark", {}, text) : text)) ?? shown(value, files));
-  const kinds = [typeof value === "number" && "number", active && "active", pieces && "marked"];
+  const kinds = [isNumber && "number", active && "active", pieces && "marked"];
   const title = typeof value === "string" && (instead || value.length > 30) ? value.slice(0, 2000) : null;
   return h("td", { class: kinds.filter(Boolean).join(" "), title }, content);
 }

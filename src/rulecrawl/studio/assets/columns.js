@@ -2,7 +2,7 @@
 
 import { cell, isNumeric } from "./cells.js";
 import { button, h, icon } from "./dom.js";
-import { popover } from "./overlays.js";
+import { popover, toast } from "./overlays.js";
 import { hueOf } from "./picker.js";
 import { t } from "./words.js";
 
@@ -10,28 +10,41 @@ const TYPES = ["text", "int", "number", "bool", "url", "date", "datetime"];
 const PARTS = ["text", "link", "image"];
 
 function settings(job, column, onrefine, close) {
+  const name = h("input", { value: column.name, required: true });
+  // What the column is called once the renames so far are done.
+  let called = Promise.resolve(column.name);
+  const rename = () => {
+    const to = name.value.trim();
+    called = called.then(async (old) => {
+      if (!to || to === old) return old;
+      const refused = (error) => (toast(error.message), old);
+      return job.act({ do: "rename", column: old, to }).then(() => to, refused);
+    });
+  };
+  name.addEventListener("change", rename);
+  name.addEventListener("keydown", (event) => event.key === "Escape" && (name.value = ""));
+  const change = async (action) => job.act({ ...action, column: await called });
   const act = (action) => {
     close();
-    return job.act({ ...action, column: column.name });
+    return change(action);
   };
-  const name = h("input", { value: column.name, required: true });
   const onsubmit = (event) => {
     event.preventDefault();
-    act({ do: "rename", to: name.value });
+    close();
   };
   const choices = ["", ...TYPES].map((type) => h("option", { value: type, selected: type === (column.type ?? "") }, t(`type.${type || "none"}`)));
-  const onchange = (event) => job.act({ do: "type", column: column.name, type: event.target.value || null });
+  const onchange = (event) => change({ do: "type", type: event.target.value || null });
   const mark = (which, label, text) => {
-    const toggle = (event) => job.act({ do: "mark", column: column.name, mark: which, on: event.target.checked });
+    const toggle = (event) => change({ do: "mark", mark: which, on: event.target.checked });
     return h("label.check", {}, h("input", { type: "checkbox", checked: column[which], onchange: toggle }), h("span", {}, label, h("small", {}, text)));
   };
   const parts = PARTS.map((part) => button(t(`part.${part}`), () => act({ do: "pick", include: column.lit.slice(0, 1), part })));
-  const refine = () => {
+  const refine = async () => {
     close();
-    onrefine(column);
+    onrefine({ ...column, name: await called });
   };
   return [
-    h("form.row.bottom", { onsubmit }, h("label.field.grow", {}, t("column.name"), name), h("button.button", {}, t("column.rename"))),
+    h("form", { onsubmit }, h("label.field", {}, t("column.name"), name)),
     h("label.field", {}, t("column.type"), h("select", { onchange }, choices)),
     job.state.preview.format === "html" && column.lit.length > 0 && h("div.field", {}, t("column.part"), h("div.row.even", {}, parts)),
     mark("key", t("column.key"), t("column.key_text")),
@@ -63,13 +76,14 @@ export function previewTable(job, { active, onselect, onrefine } = {}) {
       h("button.heading", attributes, h("span.name", {}, h("span.swatch"), column.name, marks), h("small", {}, facts)));
   };
   // Whole addresses would push the other columns out of sight.
-  const site = new URL(url).origin;
+  const stems = [new URL(".", url).href, new URL("/", url).href];
   const brief = (value, column) => {
     if (typeof value !== "string" || !/^https?:/.test(value)) return null;
     if (column.pictures) return h("img.thumb", { src: `/view/${sample}/asset?url=${encodeURIComponent(value)}`, alt: value, loading: "lazy" });
-    return value.startsWith(`${site}/`) && h("span.muted", {}, `…${value.slice(site.length)}`);
+    const stem = stems.find((one) => value.startsWith(one));
+    return stem && h("span.muted", {}, `…/${value.slice(stem.length)}`);
   };
-  const cells = (row) => row.map((value, at) => cell(value, { active: columns[at].name === active, instead: brief(value, columns[at]) }));
+  const cells = (row) => row.map((value, at) => cell(value, { active: columns[at].name === active, instead: brief(value, columns[at]), isNumber: isNumeric(rows, at) }));
   if (count === 1 && columns.length > 3) {
     // One row reads better downwards.
     return h("table.grid.record", {}, h("tbody", {}, cells(rows[0]).map((value, at) => h("tr", {}, heading(columns[at], at), value))));

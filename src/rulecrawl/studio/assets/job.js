@@ -117,6 +117,7 @@ export class Job extends EventTarget {
     const { page, revision } = this.state ?? {};
     try {
       this.state = await this.call("edit", { page, revision, links: this.links, ...request });
+      if (request.action) this.links = this.state.links;
       if (request.action || request.text) this.draft = null;
     } catch (error) {
       if (error.code === "changed") this.state = await this.call("edit", { page });

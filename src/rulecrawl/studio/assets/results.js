@@ -42,8 +42,9 @@ function searchBox(suggest, onsearch) {
     onsearch(text);
   };
   const typed = debounced(async (turn) => {
-    onsearch(input.value);
-    const found = input.value.trim() ? await suggest(input.value) : [];
+    const text = input.value;
+    const found = text.trim() ? await suggest(text) : [];
+    if (text === input.value) onsearch(text, found.length > 0 && turn === asked);
     if (turn !== asked) return;
     [texts, chosen] = [found, -1];
     draw();
@@ -72,7 +73,7 @@ function grid({ columns, rows, marks, files }, query, load) {
       h("button.heading", { onclick, disabled: Boolean(marks), "data-key": `column ${position}` }, h("span.name", {}, name, order && icon(order))));
   };
   const line = (row, at) => {
-    const cells = row.map((value, position) => cell(value, { files, pieces: marks?.[at][position] }));
+    const cells = row.map((value, position) => cell(value, { files, pieces: marks?.[at][position], isNumber: isNumeric(rows, position) }));
     return h("tr", {}, h("td.index", {}, number(query.offset + at + 1)), cells);
   };
   return h("table.grid", {}, h("thead", {}, h("tr", {}, h("td.index"), columns.map(heading))), h("tbody", {}, rows.map(line)));
@@ -98,19 +99,21 @@ function pager({ rows, total, size }, { offset }, load) {
 export function resultsScreen(job, signal) {
   const query = { table: null, offset: 0, sort: null, descending: false, search: "" };
   const [tables, actions, body, foot] = [h("div.row"), h("div.row"), h("div.scroll.grow"), h("div.toolbar.foot")];
-  const search = searchBox((text) => job.call("suggest", { table: query.table, search: text }), (text) => load({ search: text }));
+  const search = searchBox((text) => job.call("suggest", { table: query.table, search: text }), (text, isHalfTyped) => load({ search: text }, isHalfTyped));
   const head = h("div.toolbar", {}, tables, search, h("span.grow"), actions);
   const element = h("div.results", {}, h("section.card.pane", {}, head, body, foot));
   let [asked, seen] = [0, null];
 
-  async function load(changes) {
-    Object.assign(query, { offset: 0 }, changes);
+  async function load(changes, isHalfTyped = false) {
+    const wanted = { ...query, offset: 0, ...changes };
     const turn = ++asked;
     element.ariaBusy = true;
-    const found = await job.call("records", query).finally(() => (element.ariaBusy = turn !== asked));
-    if (turn !== asked) return;
-    query.table = found.table;
-    head.hidden = foot.hidden = false;
+    const found = await job.call("records", wanted).finally(() => (element.ariaBusy = turn !== asked));
+    // Half a word finds nothing, but its suggestions will.
+    if (turn !== asked || (isHalfTyped && !found.rows.length)) return;
+    Object.assign(query, wanted, { table: found.table });
+    head.hidden = false;
+    foot.hidden = !found.rows.length && !query.offset;
     const tabs = Object.keys(found.tables).map((table) => button(table, () => load({ table, sort: null }), { "aria-pressed": table === found.table }));
     fill(tables, tabs.length > 1 && h("div.segments", {}, tabs));
     fill(actions, job.isActive && iconButton("reload", t("results.refresh"), () => load({ offset: query.offset })), downloadButtons(job, found.table));

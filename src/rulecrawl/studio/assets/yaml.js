@@ -15,6 +15,7 @@ export function yamlScreen(job, signal) {
   const painted = h("div.painted", { "aria-hidden": true });
   const input = h("textarea", { spellcheck: "false", wrap: "off", "aria-label": job.name });
   const [verdict, problem, table] = [h("span", { role: "status" }), h("div.notes", { role: "alert" }), h("div.scroll.grow")];
+  const source = h("span.muted.grow.clipped");
   let isDirty = false;
 
   const paint = () => {
@@ -34,6 +35,7 @@ export function yamlScreen(job, signal) {
     const isUnloaded = state.error?.code === "not_loaded";
     const message = draft?.problem ?? (state.error && !isUnloaded && explained(state.error));
     fill(problem, message && h("p.notice.bad", {}, icon("alert"), message));
+    fill(source, state.preview && `${state.page} · ${t("build.rows", { count: state.preview.count })}`);
     const load = button(t("yaml.load"), () => job.show({}), { kind: "primary" });
     fill(table, isUnloaded ? emptyState("globe", t("build.trouble"), explained(state.error), load) : state.preview && previewTable(job));
   };
@@ -77,5 +79,5 @@ export function yamlScreen(job, signal) {
     h("section.card.pane", {},
       h("div.toolbar", {}, h("h2", {}, job.name), verdict, h("span.grow"), h("code", {}, `rulecrawl run ${job.name}`)),
       h("div.scroll.grow", {}, h("div.editor", {}, painted, input)), problem),
-    h("section.card.pane", {}, h("div.toolbar", {}, h("h2", {}, t("build.preview"))), table));
+    h("section.card.pane", {}, h("div.toolbar", {}, h("h2", {}, t("build.preview")), source), table));
 }
