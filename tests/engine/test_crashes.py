@@ -110,3 +110,16 @@ def test_an_outcome_commits_only_under_a_current_token(tmp_path):
             frontier.settle(Done([Batch("p", ("a",), [b'{"a":1}'])], token=token), 2)
         assert list(store.records.values("p")) == [{"a": 1}]
         assert frontier.next_time(3) is None
+
+
+def test_a_kill_just_after_the_output_is_written_loses_no_change(serve, project):
+    project.write(serve({"/": page("home")}).url, handlers="hooks.py")
+    hooks = project.folder / "hooks.py"
+    hooks.write_text(
+        "import os\nfrom rulecrawl.engine import passes\n"
+        "if os.getenv('DIE'): passes.close_pass = lambda store: os._exit(9)\n"
+    )
+    command = "run", "job.yaml", "-o", "out.jsonl", "--changed"
+    assert project.cli(*command, env={"DIE": "1"}).returncode == 9
+    assert (project.cli(*command).returncode, project.lines()) == (0, [{"title": "home"}])
+    assert (project.cli(*command).returncode, project.lines()) == (0, [])

@@ -25,3 +25,13 @@ def test_a_misspelt_setting_is_refused(shelf, project):
     result = project.cli("search", "job.yaml", "x")
     assert result.returncode == 2
     assert 'unknown field "speeker". Did you mean "speaker"?' in result.stderr
+
+
+def test_the_paths_of_downloads_are_not_searched(serve, project):
+    site = serve({"/": "<h1>tea</h1><img src=photo.jpg>", "/photo.jpg": "picture"})
+    photo = {"css": "img", "attr": "src", "download": True}
+    fields = {"name": "h1", "photo": photo, "photos": photo | {"many": True}}
+    result = project.crawl(site.url, {"page": {"fields": fields}})
+    assert "photo" in result.rows[0]["photo"]
+    assert [len(result.crawler.search(word)) for word in ("tea", "photo")] == [1, 0]
+    assert result.crawler.suggest("pho") == []

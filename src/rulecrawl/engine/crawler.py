@@ -225,18 +225,17 @@ class Crawler(Results):
         keep_open: bool = False,
     ) -> Report:
         target = output if output is None or isinstance(output, Target) else self._target(output)
-        with self._running(fresh, mode, target, Staffing(workers, redis, keep_open)) as (
-            owner,
-            store,
-        ):
+        staffing = Staffing(workers, redis, keep_open)
+        with self._running(fresh, mode, target, staffing) as (owner, store):
             await owner.run()
             while self._inbox:
                 await owner.run()
             result = passes.conclude(store)
             # A crawl that got nothing must not wipe out an earlier export.
             if target and (result.exit_status != 1 or not target.exists()):
-                target.write(store)
-            passes.close_pass(store)
+                target.write(store, then=lambda: passes.close_pass(store))
+            else:
+                passes.close_pass(store)
             if target and target.rejected:
                 status = result.exit_status or 3
                 return replace(result, rejected=target.rejected, exit_status=status)

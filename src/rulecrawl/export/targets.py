@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager, suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -143,7 +143,8 @@ class Target:
         of_tables = f"{glob.escape(self._path.stem)}.*{self._path.suffix}"
         return self._path.exists() or any(self._path.parent.glob(of_tables))
 
-    def write(self, store: Store) -> None:
+    def write(self, store: Store, then: Callable[[], None] = lambda: None) -> None:
+        """`then` runs before files are noted as written, so a kill ahead of it loses no change."""
         self.written, self.rejected, self.notes = [], [], []
         tables = self.check(store.meta.columns)
         if self.is_search_server:
@@ -152,6 +153,9 @@ class Target:
             self._write_database(store, tables)
         else:
             self._write_files(store, tables)
+        then()
+        if self._kind in (*files.WRITERS, "-", ".xlsx", ".md"):
+            self._mark_written(store, tables)
 
     def _select(self, store: Store, table: str, since: int = 0) -> Selection:
         return Selection(store, table, self._everything, self._history, self._meta, since)
@@ -176,8 +180,10 @@ class Target:
             for place, selection in zip(places, selections, strict=True):
                 count = files.write_table(place, selection, self._field)
                 self.written.append(Written(selection.table, str(place), count))
+
+    def _mark_written(self, store: Store, tables: list[str]) -> None:
         try:
-            journal.mark_written(store, path, tables)
+            journal.mark_written(store, self._path, tables)
         except StoreError:
             # A read-only crawl folder can still be exported. An old mark loses nothing.
             if self._changed:

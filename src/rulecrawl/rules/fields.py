@@ -53,6 +53,8 @@ class Field:
 
 def _scalar_type(options: list[FieldSpec], default: Any) -> str | None:
     """The type that every value in the column has, if the rules promise one."""
+    if all(o.download for o in options):
+        return "path"
     declared = options[0].type
     if any(o.type != declared or o.many or o.join is not None or o.download for o in options):
         return None
