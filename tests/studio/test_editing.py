@@ -77,6 +77,19 @@ def test_a_change_to_a_shared_part_is_refused(studio, shop):
     assert job.text == text
 
 
+def test_a_click_that_gives_no_rule_has_a_cause_that_the_app_can_translate(studio, shop):
+    job = studio.create(f"{shop.url}/teas")
+    text, heading = job.text, targets(job, "h1")[0]
+    for action, code in [
+        ({"do": "follow", "target": heading}, "no_part"),
+        ({"do": "next", "target": heading}, "scripted"),
+        ({"do": "mark", "column": "gone", "mark": "key", "on": True}, "no_column"),
+    ]:
+        with pytest.raises(Refused) as refusal:
+            job.edit(action=action)
+        assert (refusal.value.code, job.text) == (code, text)
+
+
 def test_a_file_changed_elsewhere_is_not_overwritten(studio, shop):
     job = studio.create(f"{shop.url}/teas")
     (studio.folder / job.name).write_text(theirs := job.text + "# theirs\n")

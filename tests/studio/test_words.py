@@ -30,6 +30,7 @@ def test_every_text_that_is_asked_for_exists():
         "reason.": Reason,
         "problem.": Problem,
         "error.": found(r'Refused\(\s*"(\w+)"', ASSETS.parent, "*.py")
+        | found(r'code(?:: str)? ?= ?"(\w+)"', ASSETS.parents[1] / "infer", "*.py")
         | found(r'code"?: "(\w+)"', ASSETS.parent, "**/*.[pj][ys]"),
         "type.": [*get_args(ValueType), "none"],
         "state.": [*active, "new", "broken", "offline"],

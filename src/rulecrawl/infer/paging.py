@@ -46,7 +46,8 @@ def paging_by(sample: Sample, clicked: Element) -> Data:
     if paging is None:
         raise NothingFound(
             "This leads to no address: a script loads the next page. In the browser's network "
-            'panel, choose "Copy as cURL" on the request that it makes, and start from that.'
+            'panel, choose "Copy as cURL" on the request that it makes, and start from that.',
+            code="scripted",
         )
     return paging
 

@@ -126,7 +126,7 @@ def pick_follow(sample: Sample, path: Path, each: Any, url: str | None) -> Data:
     address = untemplated(url.strip())
     places = list(re.finditer(rf"(?<![\w%]){re.escape(urls.escape(value))}(?!\w)", address))
     if not places or places[-1].start() < address.find("/", 8):
-        raise NothingFound(f"The URL does not contain {value[:60]}.")
+        raise NothingFound(f"The URL does not contain {value[:60]}.", code="not_in_url")
     return {"url": f"{address[: places[-1].start()]}{{{picked.name}}}{address[places[-1].end() :]}"}
 
 

@@ -28,7 +28,11 @@ Part = Literal["auto", "text", "link", "image"]
 
 
 class NothingFound(RulecrawlError):
-    """No rule gives what was asked for. The message says why."""
+    """No rule gives what was asked for. The message says why, and `code` names the cause."""
+
+    def __init__(self, message: str, code: str = "no_rule") -> None:
+        super().__init__(message)
+        self.code = code
 
 
 class Proposal(NamedTuple):

@@ -73,14 +73,14 @@ def pick(
                     for e in refused
                     if not listing.rows.split
                 ):
-                    raise NothingFound(_INSEPARABLE)
+                    raise NothingFound(_INSEPARABLE, code="alike")
             return _pick(sample, listing.each, field.name, field.rule, matches)
     if exclude and each is not None:
-        raise NothingFound(_INSEPARABLE)
+        raise NothingFound(_INSEPARABLE, code="alike")
     spot = _clicked(include[0], part, detail.is_label)
     column = detail.column_at(sample, spot, exclude)
     if column is None:
-        raise NothingFound("No selector tells this from the rest. Try the element around it.")
+        raise NothingFound("No selector tells this from the rest.", code="no_selector")
     rule = column.rule if each is None else {**column.rule, "within": "page"}
     return _pick(sample, each, name_for(column, None), rule, [spot.element])
 
@@ -97,7 +97,7 @@ def pick_follow(sample: Sample, clicked: Element, each: Any) -> Data:
                 return chained({"css": listing.each}, follow_rule(field))
     column = detail.column_at(sample, spot)
     if column is None:
-        raise NothingFound("No selector tells this link from the rest.")
+        raise NothingFound("No selector tells this link from the rest.", code="no_selector")
     return column.locator if each is None else {**column.locator, "within": "page"}
 
 
@@ -252,7 +252,7 @@ def _pick(sample: Sample, each: Any, name: str, rule: Data, matches: list[Elemen
 def _clicked(element: Element, part: Part, is_label: spots.IsLabel) -> Spot:
     spot = spots.clicked(element, part, is_label)
     if spot is None:
-        raise NothingFound(f"There is no {part} here.")
+        raise NothingFound(f"There is no {part} here.", code="no_part")
     return spot
 
 

@@ -127,6 +127,7 @@ class Editor:
             case Mark(mark="download"):
                 self._option(action.column, "download", action.on)
             case Mark():
+                self._holder(action.column)
                 others = [name for name in self._trail.key if name != action.column]
                 self._trail.rekey(others + [action.column] * action.on)
             case Next(target=None):

@@ -23,7 +23,7 @@ def described(error: RulecrawlError) -> dict[str, str]:
             subject = f"{error.url} {error.detail}".strip()
             return {"reason": error.reason, "message": str(error), "subject": subject}
         case NothingFound():
-            return {"code": "no_rule", "message": str(error), "subject": str(error)}
+            return {"code": error.code, "message": str(error), "subject": str(error)}
         case JobError():
             message = ": ".join(filter(None, (error.place, error.problem)))
             return {"code": "job", "message": message, "subject": message}
