@@ -175,3 +175,12 @@ def test_a_rule_for_the_whole_page_is_followed_from_a_page_with_no_rows(serve, c
     site = serve({"/": page("hub", "/a"), "/a": "<li>one</li>"})
     rules = {"each": "li", "fields": {"title": "."}, "follow": {"css": "a", "within": "page"}}
     assert crawl(site.url, {"list": rules}).titles == ["one"]
+
+
+def test_a_row_whose_values_have_no_link_to_travel_by_is_counted(serve, crawl):
+    site = serve({"/": "<li><b>one</b><a href=/1>go</a><li><b>two</b>", "/1": "<h1>One</h1>"})
+    follow = {"css": "a", "page": "item", "carry": ["name"]}
+    listing = {"each": "li", "table": False, "fields": {"name": "b"}, "follow": [follow]}
+    result = crawl(site.url, {"list": listing, "item": {"fields": {"title": "h1"}}})
+    assert result.rows == [{"name": "one", "title": "One"}]
+    assert result.problems == {("null_value", "follow.0"): 1}

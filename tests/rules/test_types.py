@@ -22,5 +22,6 @@ def test_a_table_knows_the_columns_that_hold_one_declared_type():
     }
     job = Job({"start": [], "pages": {"lots": {"key": "id", "fields": fields}}})
     tables = Rules(job).tables
-    assert tables["lots"].types == {"id": "int", "agreed": "date", "zero": "number", "sold": "bool"}
+    declared = {"id": "int", "agreed": "date", "zero": "number", "sold": "bool", "file": "path"}
+    assert tables["lots"].types == declared
     assert tables["bids"].types == {"id": "int", "at": "datetime"}

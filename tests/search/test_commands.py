@@ -32,6 +32,6 @@ def test_the_paths_of_downloads_are_not_searched(serve, project):
     photo = {"css": "img", "attr": "src", "download": True}
     fields = {"name": "h1", "photo": photo, "photos": photo | {"many": True}}
     result = project.crawl(site.url, {"page": {"fields": fields}})
-    assert "photo" in result.rows[0]["photo"]
-    assert [len(result.crawler.search(word)) for word in ("tea", "photo")] == [1, 0]
-    assert result.crawler.suggest("pho") == []
+    assert "/files/" in result.rows[0]["photo"]
+    assert [len(result.crawler.search(word)) for word in ("tea", "files")] == [1, 0]
+    assert result.crawler.suggest("fil") == []

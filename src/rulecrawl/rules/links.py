@@ -111,9 +111,12 @@ class FollowRule:
             return
         rows = as_dicts({name: frame.columns[name] for name in self._row_names})
         sources = frame.sources if self._row_names else range(len(nodes))
+        has_links = any(hrefs)
         for row, source in zip(rows or [{}] * len(sources), sources, strict=True):
-            if wanted[source]:
+            if wanted[source] and hrefs[source]:
                 self._collect_row(hrefs[source], row, page, links)
+            elif wanted[source] and self._carry and has_links:
+                page.note(Problem.NULL_VALUE, self._label, "a row with values to carry has no link")
 
     def _hrefs(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
         """For each node: its links, or its form, or None for the rule's `url` template."""
