@@ -4,6 +4,7 @@ import re
 import pytest
 
 from rulecrawl.document import markup
+from rulecrawl.document.document import Document
 from tests.support.site import Reply
 
 TEXT = "朱镕基在北京"
@@ -54,3 +55,11 @@ def test_html5lib_encoding_suite(suites):
                 wrong.append((data[:70], label, found))
     assert count > 80
     assert wrong == []
+
+
+@pytest.mark.parametrize("padding", range(16_350, 16_354))
+@pytest.mark.parametrize(("end", "bad"), [(b"", 0), ("北".encode()[:2], 1)])
+def test_bad_bytes_are_counted_right_wherever_a_character_lies(padding, end, bad):
+    document = Document(meta("utf-8") + b" " * padding + TEXT.encode() + end, "text/html")
+    document.html()
+    assert document.bad_bytes() == bad

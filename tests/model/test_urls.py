@@ -61,3 +61,19 @@ def test_a_tag_covers_page_type_method_body_and_carry(change):
 def test_a_tag_ignores_headers_and_key_order():
     one = Mission("http://h/", json={"a": 1, "b": 2}, headers={"X": "1"})
     assert default_tag(one) == default_tag(Mission("http://h/", json={"b": 2, "a": 1}))
+
+
+def test_the_shortcut_for_plain_links_agrees_with_the_url_parser():
+    def outcome(resolve, *arguments):
+        try:
+            return resolve(*arguments)
+        except ValueError as error:
+            return type(error)
+
+    choose = random.Random(5)
+    pieces = [*"//..??##aB7_~-%=&+:\\ 北", "../", "%2e", "x.html", "http://", "https://H:443/"]
+    for _ in range(30_000):
+        href, path = ("".join(choose.choices(pieces, k=choose.randint(0, 6))) for _ in range(2))
+        base = urls.resolve(f"http://h/{path}")
+        quick = outcome(urls.resolve_link, href, base, urls.folder_of(base), "gbk")
+        assert quick == outcome(urls.resolve, href, base, "gbk"), (href, base)

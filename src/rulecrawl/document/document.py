@@ -183,8 +183,13 @@ class Document:
         """Checked in pieces, since a whole copy as text costs a tenth of reading a large page."""
         if self._encoding != "utf-8":
             return False
-        pieces = (self.body[at : at + _PIECE] for at in range(0, len(self.body), _PIECE))
-        return not any("\ufffd" in text for text in codecs.iterdecode(pieces, "utf-8", "replace"))
+        rest = memoryview(self.body)
+        try:
+            while rest:
+                rest = rest[codecs.utf_8_decode(rest[:_PIECE], None, len(rest) <= _PIECE)[1] :]
+        except UnicodeDecodeError:
+            return False
+        return True
 
     def _is_json(self) -> bool:
         try:

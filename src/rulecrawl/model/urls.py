@@ -5,11 +5,13 @@ Every URL past `resolve` is ASCII, is http or https, and has a path but no useri
 
 import codecs
 import re
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from ada_url import join_url
 
 MAX_URL_LENGTH = 16_384
+_LONGEST_CACHED = 1024
 
 # Encodings whose WHATWG name means another codec, or none, to Python.
 _CODECS = {
@@ -25,6 +27,11 @@ _CODECS = {
     "x-user-defined": "ascii",
 }
 _LEFT_TO_THE_PARSER = "".join(map(chr, range(128))).replace("#", "")
+# The way to a folder, and then a rest that the URL parser would leave just as it is.
+_PLAIN_LINK = re.compile(
+    r"(https?://[\w.:-]++/|/|(?:\.\./)*+)((?:[\w~-][\w.~-]*+/?)++(?:\?[\w.~=&%+/-]*+)?)#?",
+    re.ASCII,
+).fullmatch
 _ESCAPE = re.compile("%[0-9a-fA-F]{2}")
 _UNRESERVED = re.compile("[A-Za-z0-9._~-]")
 # Only names that servers keep for this use. Elsewhere "sid" or "session" often chooses the content.
@@ -60,6 +67,21 @@ def escape(text: str, encoding: str = "utf-8") -> str:
 def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str:
     """The absolute URL of a link on a page in `encoding`. Raises ValueError."""
     return split_login(href, base, encoding)[0]
+
+
+def resolve_link(href: str, base: str, folder: str, encoding: str) -> str:
+    """`resolve`, but quicker for most links. `folder` is `folder_of(base)`."""
+    plain = _PLAIN_LINK(base[len(folder) :] if href == "#" else href)
+    if plain is None or len(href) + len(base) > _LONGEST_CACHED:
+        return resolve(href, base, encoding)
+    return _resolve_often(plain[1] or "./", folder) + plain[2]
+
+
+_resolve_often = lru_cache(maxsize=8192)(resolve)
+
+
+def folder_of(url: str) -> str:
+    return url[: url.partition("?")[0].rfind("/") + 1]
 
 
 def split_login(href: str, base: str | None = None, encoding: str = "utf-8") -> tuple[str, str]:

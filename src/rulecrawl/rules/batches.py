@@ -32,7 +32,8 @@ def batch(table: str, columns: Columns, key: list[str], page: Reading) -> Batch:
 
 def record_key(values: tuple[Any, ...]) -> str | None:
     """As text, so that an API's 7 and a page's "7" are one record."""
+    if len(values) == 1:
+        return None if values[0] in EMPTY else as_text(values[0])
     if any(value in EMPTY for value in values):
         return None
-    texts = list(map(as_text, values))
-    return texts[0] if len(texts) == 1 else _encode(texts).decode()
+    return _encode(list(map(as_text, values))).decode()

@@ -92,6 +92,8 @@ class _Choice:
         self._replacements = _replacements(spec.replace, f"{place}.replace")
         self._convert = _converter(spec, place)
         self.is_lookup = self._selector.is_lookup and not self._replacements
+        is_url = spec.download or spec.type == "url"
+        self._wants_links = is_url and self._selector.gives in (Kind.ELEMENT, Kind.MIXED)
         self._many = spec.many or spec.join is not None
         # JSONPath gives exactly its matches, unless an option needs to get at an array's items.
         exact = str(spec.json).startswith("$") and not (
@@ -120,7 +122,7 @@ class _Choice:
 
     def _finish(self, matches: list[Any], page: Reading) -> list[Any]:
         kind = self._selector.gives
-        if kind in (Kind.ELEMENT, Kind.MIXED) and (self.spec.download or self.spec.type == "url"):
+        if self._wants_links:
             matches, kind = list(map(_link_or_itself, matches)), Kind.MIXED
         values = plain(matches, kind)
         if self._replacements:

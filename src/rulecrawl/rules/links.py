@@ -177,7 +177,7 @@ class FollowRule:
             self._caches.clear()
             self._cached = 0
         base, encoding = page.base, page.link_encoding
-        folder = base[: base.partition("?")[0].rfind("/") + 1]
+        folder = urls.folder_of(base)
         of_folder = self._caches.get((folder, encoding))
         if of_folder is None:
             of_folder = self._caches[folder, encoding] = {}
@@ -192,7 +192,7 @@ class FollowRule:
                 keep_edge(tag)
                 continue
             try:
-                url = urls.resolve(href, base, encoding)
+                url = urls.resolve_link(href, base, folder, encoding)
             except ValueError as error:
                 tag = links.add(refusal(page.mask(href), error))
             else:
