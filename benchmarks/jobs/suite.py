@@ -93,7 +93,7 @@ def _download(options: argparse.Namespace, scratch: Path) -> None:
         ["File, MB", "Seconds", "Peak memory, MB", "To the small file's"],
         [
             [f"{size:,}", f"{seconds:.2f}", f"{peak:.0f}", f"{peak / runs[1].megabytes:.2f}x"]
-            for size, (seconds, peak) in runs.items()
+            for size, (seconds, peak, _) in runs.items()
         ],
     )
 

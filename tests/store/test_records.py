@@ -226,3 +226,18 @@ def test_an_error_of_a_hooks_own_database_fails_only_its_page(serve):
             own.execute("INSERT INTO missing VALUES (1)")
 
     assert crawler.run().failed == 1
+
+
+def test_rows_without_a_key_have_the_same_ids_whatever_order_their_pages_came_in(serve):
+    site = serve({"/one": "<p>a", "/many": "<p>b<p>c<p>c"})
+
+    def ids(*paths):
+        pages = {"page": {"each": "p", "fields": {"text": "."}}}
+        crawler = Crawler([site.url + path for path in paths], pages=pages, fetch={"delay": 0})
+        crawler.run()
+        assert [hit.record for hit in crawler.search("b")] == [{"text": "b"}]
+        with Store.read(crawler.dir) as store:
+            return {one.id: one.values for one in store.records.stored("page")}
+
+    assert len(first := ids("/one", "/many")) == 4
+    assert ids("/many", "/one") == first

@@ -133,10 +133,10 @@ def _write(indexes: Indexes, layout: Layout, changed: Iterator[Stored], *, repla
             stack.callback(writer.wait_merging_threads)
         while some := list(islice(changed, _BATCH)):
             live = [one for one in some if one.is_live]
-            batch = documents.of([one.id for one in live], [one.values for one in live])
+            batch = documents.of([one.key for one in live], [one.values for one in live])
             if replacing:
                 for one in some:
-                    records.delete_documents_by_term("key", exact_term(one.id))
+                    records.delete_documents_by_term("key", exact_term(one.key))
                 for key in batch.value_keys:
                     values.delete_documents_by_term("key", key)
             for document in batch.records:

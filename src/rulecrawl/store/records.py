@@ -1,5 +1,6 @@
 """Reads records: what exports, search and hooks see."""
 
+import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
@@ -18,6 +19,7 @@ Values = dict[str, Any]
 
 HAS_FILE = FILE_MARK.encode()
 _decode = msgspec.json.Decoder().decode
+_KEY_OF_PAGE = re.compile("#[0-9a-f]{8}#[0-9a-f]{20}").match
 _URL = "(SELECT url FROM missions WHERE missions.id = {}.mission)"
 _STORED = f"""SELECT key, data, version, first_seen, last_seen, changed_at,
               {_URL.format("records")}, live, shape FROM records"""
@@ -31,8 +33,8 @@ FROM history JOIN records USING (tbl, key) WHERE tbl = ? AND key = ? ORDER BY hi
 class Stored(NamedTuple):
     """One version of a record. Times are Unix seconds."""
 
-    # The key as text or, without one, a name that holds from pass to pass.
-    id: str
+    # What `Records.get` finds it by.
+    key: str
     values: Values
     version: int
     first_seen: float
@@ -41,6 +43,11 @@ class Stored(NamedTuple):
     # None if only hooks have written it.
     url: str | None
     is_live: bool
+
+    @property
+    def id(self) -> str:
+        """Its key as text or, without one, a name that is the same in every crawl folder."""
+        return self.key[9:] if _KEY_OF_PAGE(self.key) else self.key
 
 
 class Conflict(msgspec.Struct, frozen=True):
@@ -51,6 +58,11 @@ class Conflict(msgspec.Struct, frozen=True):
     records: int
     key: str
     url: str
+
+
+def key_of_page(mission_id: int, tag: str) -> str:
+    """With the mission's number first, indexes grow at their end and a commit rewrites little."""
+    return f"#{mission_id:08x}#{blake2b(tag.encode(), digest_size=10).hexdigest()}"
 
 
 @lru_cache(maxsize=256)
@@ -108,7 +120,7 @@ class Records:
         """Every version of each record, the oldest first."""
         for latest in self.stored(table, everything=everything, since=since):
             if latest.version > 1:
-                yield from self._as_stored(table, self._db.execute(_HISTORY, (table, latest.id)))
+                yield from self._as_stored(table, self._db.execute(_HISTORY, (table, latest.key)))
             yield latest
 
     def conflicts(self) -> list[Conflict]:

@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections import Counter
-from hashlib import blake2b
 from itertools import count, repeat
 from typing import TYPE_CHECKING, Any
 from zlib import crc32
@@ -12,7 +11,7 @@ import msgspec
 from rulecrawl.model.outcome import Batch
 from rulecrawl.store.copies import Files
 from rulecrawl.store.merging import POSITION_BITS, WRITTEN_IDS, Merger, Touched
-from rulecrawl.store.records import HAS_FILE, Values
+from rulecrawl.store.records import HAS_FILE, Values, key_of_page
 
 if TYPE_CHECKING:
     from rulecrawl.store.store import Meta
@@ -45,7 +44,7 @@ class RowTable:
             if (table, batch.columns) not in self._known_shapes:
                 self._known_shapes.add((table, batch.columns))
                 self.declare(table, batch.columns)
-            keys = _keys(batch, tag, taken)
+            keys = _keys(batch, mission_id, tag, taken)
             constants = repeat(mission_id), repeat(pass_number), repeat(table)
             values = zip(count(first_id), *constants, keys, batch.rows)
             self._db.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, 0)", values)
@@ -116,12 +115,12 @@ class RowTable:
         return set(self._db.execute(query, arguments))
 
 
-def _keys(batch: Batch, tag: str, taken: dict[str, Counter[int]]) -> list[str]:
+def _keys(batch: Batch, mission_id: int, tag: str, taken: dict[str, Counter[int]]) -> list[str]:
     """A row with no key is known by its page and, if the page has several, by its content."""
     given: list[Any] = batch.keys or [None] * len(batch.rows)
     if None not in given:
         return given
-    page = f"#{blake2b(tag.encode(), digest_size=10).hexdigest()}"
+    page = key_of_page(mission_id, tag)
     if len(given) == 1 and batch.table not in taken:
         taken[batch.table] = Counter()
         return [page]
