@@ -246,6 +246,8 @@ class Paginator:
 
 
 def _filled_rows(columns: dict[str, list[Any]]) -> int:
+    if full := next(filter(all, columns.values()), None):
+        return len(full)
     rows = zip(*columns.values(), strict=True)
     return sum(any(value not in EMPTY for value in row) for row in rows)
 

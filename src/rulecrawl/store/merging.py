@@ -71,7 +71,7 @@ class _Record(msgspec.Struct, gc=False):
     changed_at: float = 0.0
 
 
-_SAVE = f"REPLACE INTO records VALUES ({', '.join('?' * len(_Record.__struct_fields__))})"
+_SAVE = f"INSERT OR FAIL INTO records VALUES ({', '.join('?' * len(_Record.__struct_fields__))})"
 
 
 class Merger:
@@ -177,6 +177,8 @@ class Merger:
             record.change = self._next_change()
         record.last_seen = seen or record.last_seen
         if astuple(record) != found:
+            if found:
+                self._db.execute("DELETE FROM records WHERE id = ?", found[:1])
             self._db.execute(_SAVE, astuple(record))
         is_news = parts and (is_changed or previous is None)
         return Touched(table, key, previous) if is_news else None
