@@ -203,3 +203,35 @@ def test_python_missions_never_read_the_environment(serve):
 def test_misuse_is_named(start, options, message):
     with pytest.raises(UsageError, match=message):
         Crawler(start, **options).check()
+
+
+def test_what_a_hook_adds_survives_a_stop_at_that_moment(serve, tmp_path):
+    site = serve({"*": lambda request: page(request.path)})
+    first = Crawler(site.url, pages=TITLES, fetch=FAST, dir=tmp_path)
+
+    async def stopped():
+        task = asyncio.create_task(first.arun())
+
+        @first.page("page")
+        def add_and_stop(_):
+            first.add(f"{site.url}/added")
+            task.cancel()
+
+        await asyncio.wait([task])
+
+    asyncio.run(stopped())
+    second = Crawler(site.url, pages=TITLES, fetch=FAST, dir=tmp_path)
+    second.run()
+    assert titles(second) == ["/", "/added"]
+
+
+def test_a_run_during_an_iteration_says_how_to_leave_that(serve):
+    crawler = Crawler(serve({"/": page("home")}).url, pages=TITLES, fetch=FAST)
+
+    async def break_then_run():
+        async for _ in crawler:
+            break
+        await crawler.arun()
+
+    with pytest.raises(UsageError, match="aclosing"):
+        asyncio.run(break_then_run())

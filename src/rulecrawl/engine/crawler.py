@@ -256,6 +256,9 @@ class Crawler(Results):
     def _running(
         self, fresh: bool, mode: Mode, target: Target | None, staffing: Staffing
     ) -> Iterator[tuple[Owner, Store]]:
+        if self._owner:
+            advice = "To leave `async for` early, iterate inside aclosing(aiter(crawler))."
+            raise UsageError(f"this crawler is still running. {advice}")
         staffing.check()
         rules = self.check(needs_starts=mode == "run" and not staffing.keep_open)
         if mode not in get_args(Mode):

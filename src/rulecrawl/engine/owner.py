@@ -22,7 +22,7 @@ from rulecrawl.frontier.frontier import Frontier
 from rulecrawl.job.job import Job
 from rulecrawl.model.messages import Node
 from rulecrawl.model.mission import Mission
-from rulecrawl.model.outcome import Answered, AnyOutcome, Done, Failed, Lease
+from rulecrawl.model.outcome import Answered, AnyOutcome, Done, Expired, Failed, Lease
 from rulecrawl.rules.ruleset import Rules
 from rulecrawl.store.additions import Additions
 from rulecrawl.store.store import Store
@@ -111,6 +111,7 @@ class Owner:
         except asyncio.CancelledError:
             if self._crash is None:
                 self._settle(self._now())
+                self._take_inbox()
                 self._commit()
             raise
         finally:
@@ -148,8 +149,7 @@ class Owner:
         if now >= self._look_at:
             self._look_around(now)
         if self._inbox:
-            arrived = [self._inbox.popleft() for _ in range(len(self._inbox))]
-            frontier.intake.start([self._rules.start(mission) for mission in arrived])
+            self._take_inbox()
         self._feeder.feed()
         if self._commit_at is not None and now >= self._commit_at:
             self._commit()
@@ -173,6 +173,10 @@ class Owner:
             self._commit_at = now + COMMIT_INTERVAL
         self._set_alarm(min(filter(None, (next_time, self._commit_at, self._look_at))), now)
         return True
+
+    def _take_inbox(self) -> None:
+        arrived = [self._inbox.popleft() for _ in range(len(self._inbox))]
+        self._frontier.intake.start([self._rules.start(mission) for mission in arrived])
 
     def _lease_out(self, now: float) -> bool:
         """Says whether there is room for more."""
@@ -269,8 +273,12 @@ class Owner:
 
     def _settle(self, now: float) -> None:
         outcomes, self._outcomes = self._outcomes, []
+        sessions = self._frontier.ledger.sessions
         for outcome in outcomes:
             claim = self._frontier.claims.get(outcome.token) if outcome.cookies else None
+            # A slow answer to an expired session must not replace the new session's cookies.
+            if claim and isinstance(outcome, Expired) and sessions.is_over(claim.lease.session):
+                claim = None
             # A page in the browser answers again, with the cookies that its scripts have set.
             if claim and (isinstance(outcome, Answered) or not claim.is_answered):
                 self.cookies.receive(claim.lease.route, outcome.cookies, now)
