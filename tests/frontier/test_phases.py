@@ -62,3 +62,13 @@ def test_a_later_phase_wins_a_merge(serve, crawl):
     shared = {"table": "t", "key": "id", "fields": {"id": "p", "title": "h1"}}
     pages = {"z": shared | {"follow": {"css": "a", "page": "a"}}, "a": shared | {"phase": 2}}
     assert crawl(site.url, pages).rows == [{"id": "k", "title": "late"}]
+
+
+def test_the_barrier_holds_in_a_retry(serve, crawl):
+    site = serve({"/first": 403, "/second": 403})
+    starts = [f"{site.url}/first", {"url": f"{site.url}/second", "page": "second"}]
+    crawler = crawl(starts, {"first": {"follow": "a"}, "second": {"phase": 2}}).crawler
+    site.pages |= {"/first": Reply(page("first", "/more"), delay=0.05), "*": page("other")}
+    site.log.clear()
+    crawler.run(mode="retry")
+    assert site.paths == ["/first", "/more", "/second"]

@@ -44,7 +44,7 @@ def open_pass(job: Job, rules: Rules, store: Store, mode: Mode) -> Opening:
     opening = _opening(job, store, mode, is_edited=meta.fingerprint != fingerprint)
     if opening in (Opening.RESUMED, Opening.RETRY):
         if opening is Opening.RETRY:
-            meta.replaying = False
+            meta.replaying, meta.phase = False, 1
             store.missions.requeue_failed()
         store.missions.unpark()
         meta.closed = False
