@@ -8,6 +8,7 @@ import pytest
 from rulecrawl.job.scope import Scope
 from rulecrawl.job.spec import ScopeSpec
 from rulecrawl.model import urls
+from tests.support.project import wait_until
 from tests.support.site import Reply, in_turn, page, redirect
 
 
@@ -138,3 +139,24 @@ def test_scope(spec, url, refusal):
     scope.name("http://example.org")
     url = urls.resolve(url)
     assert scope.refusal(url, urls.host(url)) == refusal
+
+
+def test_a_shorter_way_to_a_chain_reaches_the_pages_queued_ahead(serve, crawl):
+    def listing(request):
+        number = int(request.query.get("p", 1))
+        return page(f"list {number}", f"/item{number}") if number <= 4 else "<p>"
+
+    # The long way is read first. The short one is found between the chain's first two pages.
+    def short(_):
+        wait_until(lambda: "/list?p=2" in site.paths)
+        return page("short", "/list")
+
+    site = serve({"/": page("home", "/far"), "/far": page("far", "/list"), "/short": short})
+    site.pages |= {"/list": listing, "*": page("item")}
+    site.pages["/list?p=2"] = in_turn(503, page("list 2", "/item2"))
+    pages = {
+        "page": {"follow": "a"},
+        "list": {"match": "/list", "follow": "a", "paginate": {"number": "p", "ahead": 3}},
+        "item": {"match": "/item", "fields": {"title": "h1"}},
+    }
+    assert crawl([site.url, f"{site.url}/short"], pages, max_depth=2).titles == ["item"] * 4

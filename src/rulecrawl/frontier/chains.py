@@ -99,6 +99,9 @@ class Chains:
                     self._intake.keep_edges(tag, entry.depth, 0, [own])
                     return refusal or self._join(chain, own)
                 chain.ahead.append(own)
+            elif is_next:
+                # A shorter way to the chain may have turned up since this page was queued ahead.
+                self._intake.lower(self._missions.standing(own), entry.depth, mission.url)
             if is_next:
                 self._intake.keep_edges(tag, entry.depth, 0, [own])
         return None
