@@ -1,6 +1,7 @@
 import pytest
 
 from rulecrawl import RulecrawlError
+from tests.support.project import wait_until
 from tests.support.site import Reply, in_turn, page, redirect
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
@@ -72,7 +73,7 @@ def test_a_page_that_never_opens_costs_one_fresh_login(serve, crawl):
 def test_a_login_that_opens_nothing_is_not_repeated_for_every_page(serve, crawl):
     site, keys = token_api(serve, sessions := Sessions(lifetime=0))
     result = crawl({"url": site.url + "/{n}", "for": {"n": "1..20"}}, **keys)
-    assert (result.causes, sessions.count) == ({"login": 20}, 2)
+    assert (result.causes, sessions.count) == ({"login": 20}, 3)
 
 
 def test_a_wrong_password_stops_the_run_before_any_page(serve, project):
@@ -126,3 +127,31 @@ def test_the_login_is_retried_and_is_free_of_the_budget(serve, crawl):
     site = serve({"/login": in_turn(503, {"key": "abcdef"}), "/?k=abcdef": page("in")})
     login = {"url": f"{site.url}/login", "data": {"a": 1}, "fields": {"key": "key"}}
     assert crawl(site.url + "/?k={key}", login=login, max_pages=1).titles == ["in"]
+
+
+@pytest.mark.parametrize("concurrency", [1, 64])
+def test_a_logout_link_fails_alone(serve, crawl, concurrency):
+    site, login = form_site(serve, sessions := Sessions(lifetime=99))
+    site.pages["/logout"] = lambda _: sessions.begin() and redirect("/login")
+    site.pages["/home"] = page("home", "/logout", *range(9))
+    result = crawl(f"{site.url}/home", login=login, fetch={"concurrency": concurrency})
+    assert (result.report.done, result.causes) == (10, {"login": 1})
+
+
+def test_short_sessions_lose_no_page_to_the_others_in_flight(serve, crawl):
+    site, keys = token_api(serve, Sessions(lifetime=2))
+    assert crawl(site.url, **keys).report.done == 30
+
+
+def test_a_late_answer_to_an_old_session_leaves_the_new_ones_cookie(serve, crawl):
+    site, login = form_site(serve, sessions := Sessions(lifetime=99))
+
+    def late(_):
+        wait_until(lambda: site.paths.count("/welcome") == 2)
+        return redirect("/login", Set_Cookie="sid=anonymous")
+
+    guarded = site.pages["*"]
+    site.pages["/slow"] = lambda r: (late if site.paths.count("/slow") == 1 else guarded)(r)
+    site.pages["/quick"] = in_turn(redirect("/login"), page("quick"))
+    result = crawl([f"{site.url}/slow", f"{site.url}/quick"], login=login)
+    assert (result.causes, sessions.count) == ({}, 2)

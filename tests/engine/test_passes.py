@@ -186,3 +186,20 @@ def test_after_a_collapse_the_rules_can_be_mended_offline(serve, project):
     project.write(site.url, shop_rules(fields={"sale": ".offer"}))
     assert project.cli("replay", "job.yaml", "-o", "out.jsonl").returncode == 0
     assert project.lines() == [{"sale": "7"}] * 6
+
+
+def test_a_sitemap_is_due_though_the_pages_that_it_lists_are_not(serve, crawl):
+    site = serve({"*": lambda request: page(request.path)})
+    pages = {"article": {"fields": {"title": "h1"}, "revisit": "never"}}
+    for path in ("/a", "/b"):
+        site.pages["/map.txt"] = Reply(site.url + path, type="text/plain")
+        result = crawl({"sitemap": f"{site.url}/map.txt", "page": "article"}, pages)
+    assert (result.titles, site.paths) == (["/a", "/b"], ["/map.txt", "/a", "/map.txt", "/b"])
+
+
+def test_a_page_that_lacked_a_required_field_stays_due(serve, crawl):
+    site = serve({"/": "<p>Please wait"})
+    pages = {"article": {"fields": {"title": {"css": "h1", "required": True}}, "revisit": "never"}}
+    assert crawl(site.url, pages).rows == []
+    site.pages["/"] = page("here")
+    assert crawl().titles == ["here"]

@@ -60,7 +60,12 @@ class Frontier:
         self._check_budget()
 
     def room(self, capacity: int) -> int:
-        return (min(capacity, 1) if self._suspects.need_care else capacity) - len(self.claims)
+        room = (min(capacity, 1) if self._suspects.need_care else capacity) - len(self.claims)
+        sessions = self.ledger.sessions
+        if sessions.is_untried:
+            is_on_trial = any(c.lease.session == sessions.number for c in self.claims.values())
+            return min(room, 0 if is_on_trial else 1)
+        return room
 
     def claim(self, now: float, limit: int) -> list[Lease]:
         """Errands may exceed the limit, because missions in flight may be waiting for them."""
@@ -158,6 +163,8 @@ class Frontier:
         if robots is None and not offline:
             return None
         host.window.popleft()
+        if entry.hop is not None and not offline and self.ledger.fetches_form_again(entry):
+            return None
         if robots and (failure := robots.failure or _paused_too_long(host, now)):
             self.ledger.refuse(entry, "failed", failure.reason, failure.detail, now)
             return None

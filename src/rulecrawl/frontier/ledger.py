@@ -26,7 +26,7 @@ from rulecrawl.model.outcome import (
     Rerouted,
     Skipped,
 )
-from rulecrawl.model.reasons import Fail, Reason
+from rulecrawl.model.reasons import Fail, Problem, Reason
 from rulecrawl.store.merging import Touched
 from rulecrawl.store.missions import ARCHIVE, Census, Entry, State
 from rulecrawl.store.store import Store
@@ -34,6 +34,8 @@ from rulecrawl.store.store import Store
 MAX_HOPS = 20
 # Being told to wait is not the page's fault, so it may happen this many times more.
 EXTRA_THROTTLED_ATTEMPTS = 5
+# How web frameworks refuse a form whose token belongs to another session.
+STALE_FORM_STATUSES = (400, 403, 419, 422)
 
 
 class Visit(NamedTuple):
@@ -54,6 +56,8 @@ class Ledger:
         self._intake = intake
         self._chains = Chains(store, intake)
         self.sessions = Sessions(job.spec.login is not None)
+        # Form missions whose next request has just been worked out, and has not been sent yet.
+        self._fresh_forms: set[int] = set()
         self.next_due = store.missions.next_due()
         self.done, self.failed = census.done, census.failed
         self.rows = sum(tally.total for tally in store.tallies.all() if tally.kind == "rows")
@@ -87,6 +91,15 @@ class Ledger:
         while self._chains.released:
             self._apply(self._chains.released.pop(), now)
 
+    def fetches_form_again(self, entry: Entry) -> bool:
+        """A form's token may serve only once or one session, so a repeat begins at its page."""
+        if entry.id in self._fresh_forms or not entry.original().form:
+            self._fresh_forms.discard(entry.id)
+            return False
+        self._send_again(entry)
+        self._missions.wait(entry, 0.0)
+        return True
+
     def _apply(self, visit: Visit, now: float) -> None:
         entry, lease, host, outcome = visit
         host.leased.discard(entry.id)
@@ -114,12 +127,12 @@ class Ledger:
                 if urls.host(outcome.url) != urls.host(lease.mission.url):
                     self._intake.trust(urls.hostname(urls.host(outcome.url)))
                 self._redirect(entry, lease, outcome.url, None, 0)
-            case Expired() if self.sessions.try_again(entry.id, lease.session):
+            case Expired() if self.sessions.try_again(lease.session):
                 self._send_again(entry)
             case Expired():
                 self.end(entry, "failed", outcome.status, Reason.LOGIN)
             case Failed():
-                self._fail(entry, outcome, now)
+                self._fail(entry, lease, outcome, now)
             case Skipped(reason=Reason.NOT_ARCHIVED) if not self._store.meta.replaying:
                 self._send_again(entry)
             case Skipped():
@@ -131,7 +144,11 @@ class Ledger:
     def _done(self, entry: Entry, lease: Lease, done: Done, now: float) -> None:
         mission, intake = lease.mission, self._intake
         self.sessions.succeeded(lease.session)
-        fetched = None if lease.offline else now
+        seen = fetched = None if lease.offline else now
+        is_sitemap = mission.kind == "sitemap"
+        # These stay due, whatever `revisit` says of their page type.
+        if is_sitemap or (not done.batches and _lacks_required(done)):
+            fetched = None
         page_id, tag = entry.id, _final_tag(entry, lease)
         if tag == entry.tag:
             intake.queued -= 1
@@ -146,7 +163,7 @@ class Ledger:
         if done.turn and self._chains.is_past_end(mission, done.turn):
             done = Done(status=done.status, turn=done.turn)
         try:
-            self._keep_rows(page_id, tag, entry.turn, mission.url, done, fetched)
+            self._keep_rows(page_id, tag, entry.turn, mission.url, done, seen)
         except Fail as failure:
             cause = done.status, failure.reason, failure.detail
             self._missions.finish(page_id, own_turn, "failed", *cause)
@@ -159,7 +176,6 @@ class Ledger:
             self._chains.broke_off(mission, Reason.DROPPED)
 
         self._missions.finish(page_id, own_turn, "done", done.status, None, "", done.notes, fetched)
-        is_sitemap = mission.kind == "sitemap"
         self._store.tallies.count("(sitemap)" if is_sitemap else entry.page, mission.url, done)
         self.done += 1
         for batch in done.batches:
@@ -228,6 +244,8 @@ class Ledger:
         if refusal:
             self.end(entry, "skipped", status, refusal, f"redirected to {url}")
         else:
+            if (lease.original or lease.mission).form:
+                self._fresh_forms.add(entry.id)
             self.sessions.redirected(entry.id, lease.session)
             self._hosts.reordered(queue)
 
@@ -235,13 +253,15 @@ class Ledger:
         self._missions.restart(entry)
         self._hosts.reordered(urls.host(entry.url))
 
-    def _fail(self, entry: Entry, failure: Failed, now: float) -> None:
+    def _fail(self, entry: Entry, lease: Lease, failure: Failed, now: float) -> None:
+        is_submitted = lease.original is not None and lease.original.form
+        may_be_stale = is_submitted and not entry.attempts and failure.status in STALE_FORM_STATUSES
         entry.attempts += 1
         is_throttled = failure.status == 429 and failure.retry_after is not None
         retries = self._job.spec.fetch.retries + is_throttled * EXTRA_THROTTLED_ATTEMPTS
         due = now + (0.0 if failure.retry_after else backoff(entry.attempts, random.random()))
         self._missions.wait(entry, due)
-        if not failure.retry or entry.attempts > retries:
+        if not (failure.retry or may_be_stale) or entry.attempts > retries:
             self.end(entry, "failed", failure.status, failure.reason, failure.detail)
             return
         cause = failure.status, failure.reason, failure.detail
@@ -253,13 +273,30 @@ def archive_key(entry: Entry, mission: Mission) -> str:
     """The request alone, so that a copy still serves after page types or carries are edited."""
     if entry.request is None and entry.hop is None and entry.tag.endswith(f" GET {entry.url}"):
         return entry.tag[len(entry.page) + 1 :]
-    key = default_tag(replace(mission, page="", carry={}, kind="page", form=None))[1:]
-    return key if entry.tag == default_tag(entry.original()) else f"{key} {entry.tag}"
+    key, original = _request_key(mission), entry.original()
+    if entry.tag != default_tag(original):
+        return f"{key} {entry.tag}"
+    if entry.hop is not None and _may_set_state(original):
+        return f"{key} {_request_key(original)}"
+    return key
+
+
+def _request_key(mission: Mission) -> str:
+    return default_tag(replace(mission, page="", carry={}, kind="page", form=None))[1:]
+
+
+def _may_set_state(mission: Mission) -> bool:
+    """Sites keep a search or a page number in the session, and redirect all to one URL."""
+    return bool(mission.form or mission.position) or mission.method != "GET"
+
+
+def _lacks_required(done: Done) -> bool:
+    return any(note.problem is Problem.REQUIRED for note in done.notes)
 
 
 def _final_tag(entry: Entry, lease: Lease) -> str:
     """Only a mission that is known by its request is known by where that request ends."""
     original = lease.original
-    if original is None or original.form or original.position:
+    if original is None or _may_set_state(original):
         return entry.tag
     return default_tag(lease.mission) if entry.tag == default_tag(original) else entry.tag
