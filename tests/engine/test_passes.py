@@ -1,6 +1,7 @@
 """Running a job again: the archive, revisit, replay, edits and collapses."""
 
 import time
+from pathlib import Path
 
 import pytest
 
@@ -203,3 +204,16 @@ def test_a_page_that_lacked_a_required_field_stays_due(serve, crawl):
     assert crawl(site.url, pages).rows == []
     site.pages["/"] = page("here")
     assert crawl().titles == ["here"]
+
+
+@pytest.mark.parametrize("links", [{}, {"follow": "a"}])
+def test_the_files_of_a_page_that_is_not_due_are_requested_only_if_missing(serve, crawl, links):
+    site = serve({"/": "<img src=a.png>", "/a.png": Reply("png", type="image/png")})
+    photo = {"css": "img", "attr": "src", "download": True}
+    pages = {"article": {"fields": {"photo": photo}, "revisit": "never", **links}}
+    crawl(site.url, pages)
+    crawl()
+    assert site.paths == ["/", "/a.png"]
+    moved = crawl(site.url, pages, files="photos")
+    assert Path(moved.rows[0]["photo"]).parent.name == "photos"
+    assert site.paths == ["/", "/a.png", "/a.png"]

@@ -3,12 +3,14 @@
 import time
 from enum import StrEnum
 from hashlib import blake2b
+from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
 
 from rulecrawl.job.job import Job
+from rulecrawl.job.spec import listed
 from rulecrawl.model.errors import StoreError, UsageError
 from rulecrawl.rules.pages import PageType
 from rulecrawl.rules.ruleset import Rules
@@ -40,7 +42,8 @@ def open_pass(job: Job, rules: Rules, store: Store, mode: Mode) -> Opening:
         )
     spec = job.spec
     starts = [start.fingerprint() for start in job.starts]
-    fingerprint = _digest([starts, spec.pages, spec.scope, spec.max_depth, job.encoding])
+    reach = [starts, spec.pages, spec.scope, spec.max_depth]
+    fingerprint = _digest([*reach, job.encoding, *listed(spec.files)])
     opening = _opening(job, store, mode, is_edited=meta.fingerprint != fingerprint)
     if opening in (Opening.RESUMED, Opening.RETRY):
         if opening is Opening.RETRY:
@@ -54,7 +57,7 @@ def open_pass(job: Job, rules: Rules, store: Store, mode: Mode) -> Opening:
             additions.forget_taken(store.folder)
         _begin(job, rules, store, replaying=opening is Opening.REPLAY)
     meta.fingerprint, meta.vars = fingerprint, variables
-    store.use_files(None if spec.files is None else job.home / spec.files)
+    store.use_files(_files_folder(job))
     return opening
 
 
@@ -122,12 +125,19 @@ def _begin(job: Job, rules: Rules, store: Store, *, replaying: bool) -> None:
         if (tables := {table.name: table.columns for table in page.tables if table.columns})
     }
     meta.fresh_since = {name: max(0.0, time.time() - age) for name, age in job.max_ages.items()}
+    old_files = meta.files
+    store.use_files(_files_folder(job))
     for name, since in meta.fresh_since.items() if meta.pass_number > 1 else ():
         page = rules.types[name]
-        if not (page.spec.follow or page.spec.paginate or name in rules.handled):
+        has_links = page.spec.follow or page.spec.paginate or name in rules.handled
+        if not has_links and meta.files == old_files:
             store.missions.keep_fresh(name, since, meta.editions[name].since)
             store.rows.keep(name)
         store.missions.reread_fresh(name, since)
+
+
+def _files_folder(job: Job) -> Path | None:
+    return None if job.spec.files is None else job.home / job.spec.files
 
 
 def _raise_baseline(store: Store) -> None:

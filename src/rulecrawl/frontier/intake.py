@@ -60,6 +60,7 @@ class Intake:
         phase: int,
         *,
         trusted: bool = False,
+        offline: bool = False,
     ) -> int:
         """Gives the number that were new to this pass."""
         if len(self.known) > MAX_KNOWN:
@@ -73,7 +74,7 @@ class Intake:
             refusal = None
             if mission.kind != "file":
                 refusal = (None if trusted else self.refusal(mission, host)) or limit
-            host = ARCHIVE if meta.replaying else host
+            host = ARCHIVE if offline or meta.replaying else host
             own_phase = max(phase, self._phases.get(page, 1)) if mission.kind == "page" else phase
             place = rank, depth, referrer, own_phase
             if self._missions.add(mission, host, *place, refusal, meta.fresh_since.get(page)):

@@ -187,7 +187,10 @@ class Ledger:
         step = 0 if is_sitemap else 1
         if done.missions:
             intake.offer_links(done.missions, entry.depth + step, mission.url, entry.phase)
-        if done.downloads:
+        if done.downloads and lease.offline:
+            # The files of a page that is not due are requested only if they are missing.
+            intake.offer(done.downloads, entry.depth, mission.url, entry.phase, offline=True)
+        elif done.downloads:
             intake.offer_links(done.downloads, entry.depth, mission.url, entry.phase)
         if done.refusals:
             intake.refuse(done.refusals, entry.depth + step, mission.url)
