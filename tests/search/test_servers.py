@@ -76,6 +76,15 @@ def test_a_rejected_record_is_reported_until_it_is_mended(shelf, url):
     assert ids(ServerIndex(url).search("n:>5.5")) == [1]
 
 
+def test_a_rejected_record_without_a_key_is_tried_again(shelf, project, serve, url):
+    site = serve({"/": f"<p>{10**30}<p>5"})
+    fields = {"n": {"css": ".", "type": "int"}}
+    project.crawl(site.url, {"talks": {"each": "p", "fields": fields}})
+    first, again = export(shelf, url), export(shelf, url)
+    assert (first[0], len(first[1])) == ({"talks": 1}, 1)
+    assert again == ({"talks": 0}, first[1])
+
+
 def test_records_of_any_shape_come_back_as_they_were(shelf, url):
     records = [
         {"id": "k" * 600, "_id": "Learn Python", "sub": [{"name": "oolong", "n": 5}], "ok": True},

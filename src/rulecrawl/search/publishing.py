@@ -14,7 +14,7 @@ from rulecrawl.search.connection import Connection, reason_of
 from rulecrawl.search.mapping import Contents, Mark
 from rulecrawl.search.servers import marks_at, path_of
 from rulecrawl.search.settings import layout_of
-from rulecrawl.store.records import Values
+from rulecrawl.store.records import Stored, Values
 from rulecrawl.store.report import report
 from rulecrawl.store.store import Store
 
@@ -97,17 +97,16 @@ def _changes(store: Store, mark: Mark) -> Iterator[tuple[str, Values | None]]:
     """None stands for a record that must go."""
     table, keeps_gone = mark.contents.table, mark.contents.everything
     again = set(mark.rejected)
-    for one in store.records.stored(table, everything=True, since=mark.change):
-        again.discard(one.id)
-        yield one.id, one.values if one.is_live or keeps_gone else None
-    for key in sorted(again):
-        if (values := store.records.get(table, key)) is not None or not keeps_gone:
-            again.remove(key)
-            yield key, values
-    # Only a scan reaches records that are gone.
-    for one in store.records.stored(table, everything=True) if again else ():
-        if one.id in again:
-            yield one.id, one.values
+
+    def stored() -> Iterator[Stored]:
+        for one in store.records.stored(table, everything=True, since=mark.change):
+            again.discard(one.id)
+            yield one
+        # An id is not always the store's key, so only a scan finds these.
+        if again:
+            yield from (r for r in store.records.stored(table, everything=True) if r.id in again)
+
+    return ((one.id, one.values if one.is_live or keeps_gone else None) for one in stored())
 
 
 def _actions(changes: Iterable[tuple[str, Values | None]], mark: Mark) -> Iterator[_Action]:
