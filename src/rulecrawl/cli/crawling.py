@@ -79,9 +79,10 @@ def _crawler(options: Namespace) -> Crawler:
 
 def _crawl(crawler: Crawler, options: Namespace, **how: Any) -> int:
     target = target_of(options) if options.output else None
-    for flag in () if target else _OF_OUTPUT:
-        if getattr(options, flag):
-            raise UsageError(f"--{flag} says what -o writes, so give -o TARGET too")
+    if target:
+        target.use_job(crawler.job.spec, crawler.job.path)
+    elif flags := [flag for flag in _OF_OUTPUT if getattr(options, flag)]:
+        raise UsageError(f"--{flags[0]} says what -o writes, so give -o TARGET too")
     job = as_typed(options)
     how |= {name: getattr(options, name) for name in Staffing._fields}
     crawler.on_notice = say

@@ -12,6 +12,12 @@ from rulecrawl.store.store import Store
 
 def export(options: Namespace) -> int:
     target = target_of(options)
+    try:
+        target.use_job(spec_of(options), Path(options.job))
+    except JobError:
+        # A job that is half edited can still be exported, but a server needs its settings.
+        if target.is_search_server:
+            raise
     with Store.read(crawl_folder(options)) as store:
         target.write(store)
     for line in outcome(target):
@@ -20,7 +26,7 @@ def export(options: Namespace) -> int:
 
 
 def target_of(options: Namespace) -> Target:
-    target = Target(
+    return Target(
         options.output,
         options.table,
         everything=options.all,
@@ -29,13 +35,6 @@ def target_of(options: Namespace) -> Target:
         meta=options.meta,
         field=options.field,
     )
-    try:
-        target.use_job(spec_of(options), Path(options.job))
-    except JobError:
-        # A job that is half edited can still be exported, but a server needs its settings.
-        if target.is_search_server:
-            raise
-    return target
 
 
 def outcome(target: Target) -> list[str]:

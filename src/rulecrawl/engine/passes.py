@@ -3,7 +3,6 @@
 import time
 from enum import StrEnum
 from hashlib import blake2b
-from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -45,6 +44,8 @@ def open_pass(job: Job, rules: Rules, store: Store, mode: Mode) -> Opening:
     reach = [starts, spec.pages, spec.scope, spec.max_depth]
     fingerprint = _digest([*reach, job.encoding, *listed(spec.files)])
     opening = _opening(job, store, mode, is_edited=meta.fingerprint != fingerprint)
+    old_files = meta.files
+    store.use_files(None if spec.files is None else job.home / spec.files)
     if opening in (Opening.RESUMED, Opening.RETRY):
         if opening is Opening.RETRY:
             meta.replaying, meta.phase = False, 1
@@ -55,9 +56,9 @@ def open_pass(job: Job, rules: Rules, store: Store, mode: Mode) -> Opening:
         # An edit half-way through begins the same work again, with what had been added to it.
         if opening is not Opening.REPLAY and (meta.closed or meta.replaying):
             additions.forget_taken(store.folder)
-        _begin(job, rules, store, replaying=opening is Opening.REPLAY)
+        have_moved = meta.files != old_files
+        _begin(job, rules, store, replaying=opening is Opening.REPLAY, files_moved=have_moved)
     meta.fingerprint, meta.vars = fingerprint, variables
-    store.use_files(_files_folder(job))
     return opening
 
 
@@ -107,7 +108,7 @@ def _opening(job: Job, store: Store, mode: Mode, *, is_edited: bool) -> Opening:
     return Opening.RESUMED if has_budget and store.missions.unpark() else Opening.AGAIN
 
 
-def _begin(job: Job, rules: Rules, store: Store, *, replaying: bool) -> None:
+def _begin(job: Job, rules: Rules, store: Store, *, replaying: bool, files_moved: bool) -> None:
     meta = store.meta
     if meta.pass_number:
         _raise_baseline(store)
@@ -125,19 +126,13 @@ def _begin(job: Job, rules: Rules, store: Store, *, replaying: bool) -> None:
         if (tables := {table.name: table.columns for table in page.tables if table.columns})
     }
     meta.fresh_since = {name: max(0.0, time.time() - age) for name, age in job.max_ages.items()}
-    old_files = meta.files
-    store.use_files(_files_folder(job))
     for name, since in meta.fresh_since.items() if meta.pass_number > 1 else ():
         page = rules.types[name]
         has_links = page.spec.follow or page.spec.paginate or name in rules.handled
-        if not has_links and meta.files == old_files:
+        if not (has_links or files_moved):
             store.missions.keep_fresh(name, since, meta.editions[name].since)
             store.rows.keep(name)
         store.missions.reread_fresh(name, since)
-
-
-def _files_folder(job: Job) -> Path | None:
-    return None if job.spec.files is None else job.home / job.spec.files
 
 
 def _raise_baseline(store: Store) -> None:

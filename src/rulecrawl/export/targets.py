@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from rulecrawl.export import files, journal
 from rulecrawl.export.replacing import replacing
 from rulecrawl.export.selection import Selection
+from rulecrawl.job.spec import JobSpec, SearchSpec, listed
 from rulecrawl.model.errors import StoreError, UsageError, needs_extra, unknown
 from rulecrawl.search.choosing import choose_tables
 from rulecrawl.store.folder import DATABASE, LOCK
@@ -19,7 +20,6 @@ from rulecrawl.store.store import Store
 
 if TYPE_CHECKING:
     from rulecrawl.export.database import Database
-    from rulecrawl.job.spec import JobSpec, SearchSpec
 
 SQLITE = ".sqlite", ".sqlite3", ".db"
 SUFFIXES = *files.WRITERS, ".xlsx", *SQLITE, ".md"
@@ -79,11 +79,11 @@ class Target:
     def is_search_server(self) -> bool:
         return self._kind in SEARCH_SERVERS
 
-    def use_job(self, spec: "JobSpec", path: Path | None) -> None:
+    def use_job(self, spec: JobSpec, path: Path | None) -> None:
         """Takes its search settings, and refuses to replace a file that it reads."""
         self._search = spec.search
         home = path.parent if path else Path()
-        starts = spec.start if isinstance(spec.start, list) else [spec.start]
+        starts = listed(spec.start)
         lists = [s.for_ for s in starts if not isinstance(s, str) and isinstance(s.for_, str)]
         for source in [path, *(home / name for name in lists)]:
             with suppress(OSError):
@@ -147,14 +147,15 @@ class Target:
         """`then` runs before files are noted as written, so a kill ahead of it loses no change."""
         self.written, self.rejected, self.notes = [], [], []
         tables = self.check(store.meta.columns)
+        is_database = self._kind in POSTGRESQL or self._kind in SQLITE
         if self.is_search_server:
             self._write_search_server(store, tables)
-        elif self._kind in POSTGRESQL or self._kind in SQLITE:
+        elif is_database:
             self._write_database(store, tables)
         else:
             self._write_files(store, tables)
         then()
-        if self._kind in (*files.WRITERS, "-", ".xlsx", ".md"):
+        if not (self.is_search_server or is_database):
             self._mark_written(store, tables)
 
     def _select(self, store: Store, table: str, since: int = 0) -> Selection:

@@ -82,8 +82,7 @@ class RedisCrew:
             await self._server.check(client)
             await until_one_ends(self._run_epochs(client, deliver), self._mind_silence())
         finally:
-            self._nodes, self._size = [], 0
-            self._outbox = _Outbox(list(self._facts))
+            self._forget_epoch()
             with suppress(*Trouble):
                 async with asyncio.timeout(2):
                     await self._finish(client, self._epoch)
@@ -122,11 +121,14 @@ class RedisCrew:
             except Trouble as error:
                 cause = "has lost this crawl's keys" if has_ended(error) else f"failed: {error}"
                 self._note_outage(cause.rstrip("."))
-            self._nodes, self._size = [], 0
-            self._outbox = _Outbox(list(self._facts))
+            self._forget_epoch()
             deliver([Gone()])
             await client.connection_pool.disconnect()
             await asyncio.sleep(RECONNECT_INTERVAL)
+
+    def _forget_epoch(self) -> None:
+        self._nodes, self._size = [], 0
+        self._outbox = _Outbox(list(self._facts))
 
     async def _mind_silence(self) -> NoReturn:
         """It counts its own turns, so that a hook that holds up this process is no silence."""

@@ -213,23 +213,25 @@ def _list_proposal(sample: Sample, rows: Rows, paging: Data | None) -> Proposal 
     if not fields:
         return None
     page = _page(sample, {"each": listing.each}, fields) | ({"paginate": paging} if paging else {})
-    if not isinstance(listing.each, dict):
-        page["each"] = _without_dividers(sample, page)
-    links = [row.get("url") for row in sample.rows(page)]
+    read = sample.rows(page)
+    if not isinstance(listing.each, dict) and (each := _without_dividers(sample, page, read)):
+        page["each"] = each
+        read = sample.rows(page)
+    links = [row.get("url") for row in read]
     present = list(filter(None, links))
     key = "url" if link and len(set(present)) == len(present) else None
     return Proposal("list", page, len(links), link and follow_rule(link), key)
 
 
-def _without_dividers(sample: Sample, page: Data) -> Any:
-    """The `each`, less what looks like a row but has no value, such as a letter in an index."""
+def _without_dividers(sample: Sample, page: Data, read: list[Data]) -> Any:
+    """Any `each` that leaves out rows with no value, such as the letters in an index."""
     heads = sample.select_rows(page["each"])
-    pairs = zip(heads, sample.rows(page), strict=True)
+    pairs = zip(heads, read, strict=True)
     filled = [head for head, row in pairs if any(value not in EMPTY for value in row.values())]
     if not 1 < len(filled) < len(heads):
-        return page["each"]
+        return None
     each = Listing(sample, Rows(filled)).each
-    return each if ":nth-" not in each and sample.select_rows(each) == filled else page["each"]
+    return each if ":nth-" not in each and sample.select_rows(each) == filled else None
 
 
 def _page(sample: Sample, page: Data, fields: dict[str, Data], numbers: Sequence[str] = ()) -> Data:

@@ -38,10 +38,10 @@ class TableSpec(NamedTuple):
 
 
 def as_dicts(columns: Columns) -> list[dict[str, Any]]:
-    # Filling copies of one dict, a column at a time, takes half as long as dict(zip(...)).
     count = len(next(iter(columns.values()), ()))
     if count == 1:
         return [{name: value for name, (value,) in columns.items()}]
+    # Filling copies of one dict, a column at a time, takes half as long as dict(zip(...)).
     rows = list(map(dict.copy, repeat(dict.fromkeys(columns), count)))
     for name, column in columns.items():
         for row, value in zip(rows, column, strict=True):

@@ -177,6 +177,7 @@ class Merger:
             record.change = self._next_change()
         record.last_seen = seen or record.last_seen
         if astuple(record) != found:
+            # REPLACE would need the statement journal that OR FAIL spares.
             if found:
                 self._db.execute("DELETE FROM records WHERE id = ?", found[:1])
             self._db.execute(_SAVE, astuple(record))

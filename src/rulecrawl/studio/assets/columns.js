@@ -57,6 +57,7 @@ function settings(job, column, onrefine, close) {
 
 export function previewTable(job, { active, onselect, onrefine } = {}) {
   const { columns, rows, count, sample, url } = job.state.preview;
+  const numeric = columns.map((_, position) => isNumeric(rows, position));
   const heading = (column, position) => {
     const open = () => {
       onselect?.(column.name);
@@ -70,7 +71,7 @@ export function previewTable(job, { active, onselect, onrefine } = {}) {
       isShort && h("span.short", { title: t("column.filled") }, ` · ${column.filled}/${count}`),
     ];
     const marks = [column.key && icon("key"), column.download && icon("download"), !column.carried && icon("down")];
-    const kinds = [column.name === active && "active", isNumeric(rows, position) && "number", column.carried && "carried"];
+    const kinds = [column.name === active && "active", numeric[position] && "number", column.carried && "carried"];
     const attributes = { onclick: open, disabled: column.carried, "data-key": `column ${position}`, "aria-haspopup": "dialog" };
     return h("th", { scope: "col", class: kinds.filter(Boolean).join(" "), style: { "--hue": hueOf(position) } },
       h("button.heading", attributes, h("span.name", {}, h("span.swatch"), column.name, marks), h("small", {}, facts)));
@@ -83,7 +84,7 @@ export function previewTable(job, { active, onselect, onrefine } = {}) {
     const stem = stems.find((one) => value.startsWith(one));
     return stem && h("span.muted", {}, `…/${value.slice(stem.length)}`);
   };
-  const cells = (row) => row.map((value, at) => cell(value, { active: columns[at].name === active, instead: brief(value, columns[at]), isNumber: isNumeric(rows, at) }));
+  const cells = (row) => row.map((value, at) => cell(value, { active: columns[at].name === active, instead: brief(value, columns[at]), isNumber: numeric[at] }));
   if (count === 1 && columns.length > 3) {
     // One row reads better downwards.
     return h("table.grid.record", {}, h("tbody", {}, cells(rows[0]).map((value, at) => h("tr", {}, heading(columns[at], at), value))));

@@ -66,14 +66,15 @@ function searchBox(suggest, onsearch) {
 }
 
 function grid({ columns, rows, marks, files }, query, load) {
+  const numeric = columns.map((_, position) => isNumeric(rows, position));
   const heading = (name, position) => {
     const order = !marks && name === query.sort ? (query.descending ? "descending" : "ascending") : null;
     const onclick = () => load({ sort: order === "descending" ? null : name, descending: order === "ascending" });
-    return h("th", { scope: "col", "aria-sort": order, class: isNumeric(rows, position) && "number" },
+    return h("th", { scope: "col", "aria-sort": order, class: numeric[position] && "number" },
       h("button.heading", { onclick, disabled: Boolean(marks), "data-key": `column ${position}` }, h("span.name", {}, name, order && icon(order))));
   };
   const line = (row, at) => {
-    const cells = row.map((value, position) => cell(value, { files, pieces: marks?.[at][position], isNumber: isNumeric(rows, position) }));
+    const cells = row.map((value, position) => cell(value, { files, pieces: marks?.[at][position], isNumber: numeric[position] }));
     return h("tr", {}, h("td.index", {}, number(query.offset + at + 1)), cells);
   };
   return h("table.grid", {}, h("thead", {}, h("tr", {}, h("td.index"), columns.map(heading))), h("tbody", {}, rows.map(line)));
