@@ -201,3 +201,169 @@ def test_handlers_download_too_and_iteration_waits_for_the_files(serve):
         return [record["nested"][0]["file"] async for record in crawler]
 
     assert [Path(path).read_text() for path in asyncio.run(consume())] == ["x"]
+
+
+OTHER = BIG[::-1]
+MONDAY, TUESDAY = "Mon, 04 Jan 2021 00:00:00 GMT", "Tue, 05 Jan 2021 00:00:00 GMT"
+V1, DATED = {"ETag": '"v1"'}, {"Last-Modified": MONDAY}
+
+
+def cut(headers):
+    lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    return Raw(first_half(lines.encode()))
+
+
+def careless(body, headers, total=None):
+    """A server that ignores If-Range."""
+
+    def reply(request):
+        if not request.headers["Range"]:
+            return Reply(body, type=BINARY, headers=headers)
+        start = int(request.headers["Range"][6:-1])
+        span = f"bytes {start}-{len(body) - 1}/{total or len(body)}"
+        status = 206 if start < len(body) else 416
+        return Reply(body[start:], status, headers | {"Content-Range": span}, BINARY)
+
+    return reply
+
+
+def cut_once(headers, then):
+    replies = in_turn(lambda _: cut(headers), then)
+    return lambda request: replies(request)(request)
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "body"),
+    [
+        (V1, {"ETag": '"v2"'}, OTHER),
+        (V1, {"ETag": 'W/"v1"'}, OTHER),
+        (V1, {}, OTHER),
+        (V1, V1, OTHER + b"more"),
+        (V1, V1, b"\0short"),
+        (V1 | DATED, V1 | {"Last-Modified": TUESDAY}, OTHER),
+        (V1 | {"Content-Encoding": "gzip"}, V1, OTHER),
+        (DATED, {"Last-Modified": TUESDAY}, OTHER),
+        (DATED, {}, OTHER),
+        (DATED | {"ETag": 'W/"v1"'}, DATED | {"ETag": 'W/"v1"'}, OTHER),
+        (DATED | {"Date": MONDAY}, DATED, OTHER),
+    ],
+    ids=lambda value: str(len(value)) if isinstance(value, bytes) else " ".join(value),
+)
+def test_another_file_is_fetched_whole_in_the_last_attempt(serve, crawl, first, then, body):
+    site = serve({"/": links("/big"), "/big": cut_once(first, careless(body, then))})
+    result = crawl(site.url, FILES, {"retries": 1})
+    assert (result.causes, paths(result)[0].read_bytes() == body) == ({}, True)
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "total"), [(DATED, DATED, None), (V1 | DATED, V1, None), (V1, V1, "*")]
+)
+def test_the_same_file_is_resumed(serve, crawl, first, then, total):
+    site = serve({"/": links("/big"), "/big": cut_once(first, careless(BIG, then, total))})
+    assert paths(crawl(site.url, FILES))[0].read_bytes() == BIG
+    assert [r.headers["Range"] for r in site.requests[1:]] == [None, "bytes=300000-"]
+
+
+def test_a_redirect_to_another_file_is_not_resumed(serve, crawl):
+    pages = {"/big": in_turn(cut(V1), redirect("/other")), "/other": careless(OTHER, V1)}
+    site = serve({"/": links("/big"), **pages})
+    assert paths(crawl(site.url, FILES, {"retries": 1}))[0].read_bytes() == OTHER
+
+
+@pytest.mark.parametrize("left", ["whole", "torn", "by an earlier release"])
+def test_a_part_from_an_earlier_run_is_never_joined_to_another_file(serve, project, left):
+    site = serve({"/": links("/big"), "/big": cut(V1)})
+    partial = project.crawl(site.url, FILES, {"retries": 0}).crawler.dir / "files/.partial"
+    (edition,) = partial.glob("*.edition")
+    if left == "torn":
+        edition.write_bytes(edition.read_bytes()[:20])
+    elif left != "whole":
+        edition.rename(edition.with_suffix(".version")).write_text('"v1"')
+    site.pages["/big"] = careless(OTHER, {"ETag": '"v2"'} if left == "whole" else V1)
+    assert paths(project.crawl())[0].read_bytes() == OTHER
+    assert list(partial.iterdir()) == []
+
+
+PDF, PNG = b"%PDF-1.4 text", b"\x89PNG\r\n\x1a\n\0\0"
+OLE, WEBP = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0", b"RIFF\0\0\0\0WEBPVP8 "
+SVG = b'<?xml version="1.0"?><!-- <html> --><svg xmlns="x"><title>a</title></svg>'
+BLOCKED = b"<html><style>p {}</style><p>Access\n denied</p></html>"
+LOGIN = b"<!doctype html><form>Sign in<input name=p type=password></form>"
+API_ERROR = b'{"error": "slow down"}'
+
+
+def typed(body, kind=BINARY):
+    return Reply(body, type=kind)
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad", "said"),
+    [
+        ("/get", PDF, BLOCKED, 'a web page came in place of the earlier file: "Access denied"'),
+        ("/get", PDF, b"", "an empty body came in place of the earlier file"),
+        ("/get", PDF, b"Too many requests", '"Too many requests"'),
+        ("/get", PNG, API_ERROR, "slow down"),
+        ("/get", PNG, b"<Error><Code>AccessDenied</Code></Error>", '"AccessDenied"'),
+        ("/a.doc", OLE, b"\xef\xbb\xbf <!-- waf -->\n" + BLOCKED, '"Access denied"'),
+        ("/a.xls", OLE, b'<?xml version="1.0"?>\n' + BLOCKED, '"Access denied"'),
+        ("/a.xls", b"<html><table>", redirect("/login"), '"Sign in"'),
+        ("/a.txt", b"words", BLOCKED.decode().encode("utf-16"), '"Access denied"'),
+        ("/a.txt", b"words", redirect("/blocked.html"), '"Access denied"'),
+        ("/a.csv", b"a,b", b"\r\n", "an empty body"),
+        ("/a.json", b'{"a": 1}', API_ERROR, "slow down"),
+        ("/a.svg", SVG, b"Forbidden\x1b[2J", '"Forbidden\ufffd[2J"'),
+    ],
+)
+def test_a_doubtful_answer_leaves_the_earlier_file(serve, project, name, good, bad, said):
+    site = serve({"/": links(name), name: typed(good), "/login": LOGIN, "/blocked.html": BLOCKED})
+    (path,) = paths(project.crawl(site.url, FILES, {"retries": 0}))
+    site.pages[name] = bad
+    result = project.crawl()
+    assert (paths(result), path.read_bytes(), result.causes) == ([path], good, {"unexpected": 1})
+    assert said in result.report.failures[0].detail
+
+
+def test_a_first_pass_doubts_what_breaks_the_promise_of_a_name_or_type(serve, crawl):
+    files = {
+        "/a.pdf": b"",
+        "/b.pdf": b"<!-- waf -->" + BLOCKED,
+        "/c.pdf": redirect("/blocked.html"),
+        "/d.zip": typed(API_ERROR, "application/json"),
+        "/e.xls": b"",
+        "/f.csv": b"<div>Try later</div>",
+        "/g": typed(b"", "application/pdf"),
+        "/h": typed(BLOCKED, "image/png"),
+        "/i": attachment("i.docx", API_ERROR),
+        "/j?id=1": redirect("/login"),
+    }
+    site = serve({"/": links(*files), "/login": LOGIN, "/blocked.html": BLOCKED, **files})
+    result = crawl(site.url, FILES, {"retries": 0})
+    assert [row["file"] for row in result.rows] == [site.url + name for name in files]
+    assert result.causes == {"unexpected": len(files)}
+
+
+def test_files_that_are_what_they_should_be_raise_no_alarm(serve, project):
+    files = {
+        "/page": (BLOCKED, b"<div>new</div>"),
+        "/login.html": (LOGIN, LOGIN + b"!"),
+        "/moved/": (LOGIN + b"1", LOGIN + b"2"),
+        "/a.xls": (b"<html><table>1", b"<table><tr>2"),
+        "/b.xls": (b"<html><table>3", OLE),
+        "/c.xls": (OLE + b"1", b"a,b\n" * 5000),
+        "/README.md": (b"# Title", b"<h1>Title</h1>"),
+        "/a.svg": (SVG, b"<svg></svg>"),
+        "/a.xml": (b'<?xml version="1.0"?><body/>', b"<header></header>"),
+        "/a.json": (b"[]", b"[1]"),
+        "/b.json": (b'{"rows": [1]}', b'{"rows": [2], "errors": ["one"]}'),
+        "/a.txt": (b"", b""),
+        "/b.txt": (b"", b"words"),
+        "/a.png": (PNG, WEBP),
+        "/logo": (PNG, SVG),
+    }
+    hrefs = [name.rstrip("/") for name in files]
+    site = serve({"/": links(*hrefs), "/moved": redirect("/moved/")})
+    for night in (0, 1):
+        site.pages.update({name: bodies[night] for name, bodies in files.items()})
+        result = project.crawl(site.url, FILES)
+        assert result.causes == {}
+        assert [path.read_bytes() for path in paths(result)] == [b[night] for b in files.values()]

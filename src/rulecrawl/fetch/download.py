@@ -3,16 +3,17 @@
 import asyncio
 import gzip
 import os
-import re
 import threading
 import time
 import zlib
 from contextlib import suppress
 from hashlib import blake2b, file_digest
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
-from rulecrawl.fetch import archive, filenames
+import msgspec
+
+from rulecrawl.fetch import archive, filenames, resuming, substitutes
 from rulecrawl.fetch.client import Fetcher, response_of
 from rulecrawl.fetch.connection import Receiver
 from rulecrawl.fetch.decompress import too_large
@@ -22,57 +23,76 @@ from rulecrawl.model.outcome import PARTIAL_FOLDER, File, Lease
 from rulecrawl.model.reasons import Fail, Reason, Retry
 from rulecrawl.model.response import Response
 
-# Enough of an error page, or of a file, to tell what it is.
+# Enough of an error page to tell what it is.
 HEAD_SIZE = 1 << 16
-_CONTENT_RANGE = re.compile(rb"bytes (\d+)-\d+/(\d+)")
-_WEB_PAGE = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|head|body|script|h1)", re.I)
-# Spreadsheets and documents that old sites export really are HTML.
-_MAY_BE_HTML = (None, "doc", "htm", "html", "shtml", "txt", "xhtml", "xls")
 
 
 class _OnDisk(Receiver):
-    def __init__(self, path: Path, limit: int) -> None:
+    """Writes replies to a partial file, whose bytes are always those of one edition of one URL."""
+
+    def __init__(self, path: Path, url: str, limit: int) -> None:
         self.path = path
-        self._version = path.with_suffix(".version")
+        self._url = url
+        self._edition = path.with_suffix(".edition")
         # Saved only once the file proves to come in several pieces, as most small ones do not.
-        self._unsaved_version = b""
+        self._unsaved: resuming.Edition | None = None
+        self._resumed: resuming.Edition | None = None
         self._limit = limit
         self._file: BinaryIO | None = None
         self.size = 0
         self.expected: int | None = None
         self.head = b""
+        # Whether the reply was a part that does not belong after the bytes on disk.
+        self.is_misfit = False
 
     def resumption(self) -> dict[str, str]:
-        """Without a version to insist on, two halves could come from different files."""
-        with suppress(FileNotFoundError):
-            if (size := self.path.stat().st_size) and (
-                version := self._version.read_text("latin-1")
-            ):
-                return {"Range": f"bytes={size}-", "If-Range": version}
+        """The headers that ask for the rest, if it is known which file the first part is of."""
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            size = self.path.stat().st_size
+            edition = msgspec.json.decode(self._edition.read_bytes(), type=resuming.Edition)
+            if size and edition.url == resuming.url_hash(self._url):
+                self._resumed = edition
+                return {"Range": f"bytes={size}-", "If-Range": edition.validator}
         return {}
 
     def begin(self) -> bool:
-        self.head = b""
-        if self.status not in (200, 206):
-            return True
-        length = self.fields.get(b"content-length", b"")
-        self.expected = int(length) if length.isdigit() else None
-        if self.status == 206:
-            part = _CONTENT_RANGE.fullmatch(self.fields.get(b"content-range", b""))
-            self.size = self.path.stat().st_size if self.path.exists() else 0
-            if part is None or int(part[1]) != self.size:
-                self.discard()
-                raise Retry("it sent another part than the one asked for", Reason.BAD_BODY)
-            self.expected = int(part[2])
-        if (self.expected or 0) > self._limit:
-            raise too_large(self._limit)
-        self._file = self.path.open("ab" if self.status == 206 else "wb", buffering=0)
+        self.close()
+        self.head, self.size, self.is_misfit = b"", 0, False
+        self._file = self._unsaved = None
         if self.status == 200:
-            etag = self.fields.get(b"etag", b"W/")
-            is_weak = etag.startswith(b"W/")
-            self._version.unlink(missing_ok=True)
-            self._unsaved_version = self.fields.get(b"last-modified", b"") if is_weak else etag
+            length = self.fields.get(b"content-length", b"")
+            self._start(int(length) if length.isdigit() else None)
+        elif self.status == 206:
+            part = resuming.part_of(self.fields)
+            if part and part.first == 0 and part.total is not None:
+                self._start(part.total)
+            elif not (part and self._go_on(part)):
+                self.is_misfit = True
+        return not self.is_misfit
+
+    def _start(self, length: int | None) -> None:
+        # First, so that a kill cannot leave new bytes under the old edition.
+        self._edition.unlink(missing_ok=True)
+        self._open("wb", length)
+        edition = resuming.edition_of(self._url, self.fields, length)
+        self._unsaved = edition if edition.validator else None
+
+    def _go_on(self, part: resuming.Part) -> bool:
+        before, now = self._resumed, resuming.edition_of(self._url, self.fields, part.total)
+        if before is None or not before.is_continued_by(now):
+            return False
+        length = before.length or part.total or 0
+        if part.first != self.path.stat().st_size or part.last >= length:
+            return False
+        self._open("ab", length)
+        self.size = part.first
         return True
+
+    def _open(self, mode: Literal["ab", "wb"], length: int | None) -> None:
+        if (length or 0) > self._limit:
+            raise too_large(self._limit)
+        self.expected = length
+        self._file = self.path.open(mode, buffering=0)
 
     def write(self, chunk: bytes) -> None:
         if len(self.head) < HEAD_SIZE:
@@ -80,9 +100,9 @@ class _OnDisk(Receiver):
         self.size += len(chunk)
         if self.size > self._limit:
             raise too_large(self._limit)
-        if self._unsaved_version and self.size != self.expected:
-            self._version.write_bytes(self._unsaved_version)
-            self._unsaved_version = b""
+        if self._unsaved and self.size != self.expected:
+            self._edition.write_bytes(msgspec.json.encode(self._unsaved))
+            self._unsaved = None
         while self._file and chunk:
             chunk = chunk[self._file.write(chunk) :]
 
@@ -91,8 +111,10 @@ class _OnDisk(Receiver):
             self._file.close()
 
     def discard(self) -> None:
-        self.path.unlink(missing_ok=True)
-        self._version.unlink(missing_ok=True)
+        self._resumed = None
+        # Earlier releases kept a ".version", which says too little to resume by.
+        for path in (self._edition, self.path, self.path.with_suffix(".version")):
+            path.unlink(missing_ok=True)
 
 
 class Downloader:
@@ -105,12 +127,18 @@ class Downloader:
 
     async def fetch(self, mission: Mission, lease: Lease, known: File | None) -> Response:
         """The response has only the body's first bytes. Call `keep` if it is a success."""
-        sink = self._sink(lease)
+        sink = self._sink(lease, mission.url)
+        plain = {"Accept": "*/*", "Accept-Encoding": "identity"}
+        whole = plain | (known.conditions if known else {})
         try:
             sink.path.parent.mkdir(parents=True, exist_ok=True)
-            extra = sink.resumption() or (known.conditions if known else {})
-            extra = {"Accept": "*/*", "Accept-Encoding": "identity", **extra}
+            rest = sink.resumption()
+            extra = plain | rest if rest else whole
             await self._fetcher.send(mission, lease, sink, extra, per_stall=True)
+            if rest and (sink.is_misfit or sink.status in (412, 416)):
+                # The site did nothing wrong, so starting over is part of the same attempt.
+                sink.discard()
+                await self._fetcher.send(mission, lease, sink, whole, per_stall=True)
         except OSError as error:
             raise _unwritable(self._folder, error) from None
         except Fail:
@@ -121,15 +149,18 @@ class Downloader:
         if sink.status == 416:
             sink.discard()
             raise Retry("status 416", Reason.HTTP_ERROR)
+        if sink.is_misfit or (sink.status == 206 and sink.size > (sink.expected or 0)):
+            sink.discard()
+            raise Retry("it sent another part than the one asked for", Reason.BAD_BODY)
         if sink.status == 206 and sink.size != sink.expected:
             raise Retry(f"{sink.size:,} of {sink.expected:,} bytes so far", Reason.BAD_BODY)
         return response_of(sink, mission.url, sink.head, time.time())
 
     async def keep(self, response: Response, lease: Lease) -> File:
-        sink = self._sink(lease)
-        first_url = (lease.original or lease.mission).url
+        """Move a whole download into place. Raises Retry if something else came in its stead."""
+        sink = self._sink(lease, response.url)
         try:
-            name = await asyncio.to_thread(self._move_into_place, sink.path, response, first_url)
+            name = await asyncio.to_thread(self._move_into_place, sink.path, response, lease)
         except OSError as error:
             raise _unwritable(self._folder, error) from None
         except (Retry, Fail):
@@ -138,11 +169,12 @@ class Downloader:
         sink.discard()
         return File(name, archive.conditions(response))
 
-    def _sink(self, lease: Lease) -> _OnDisk:
+    def _sink(self, lease: Lease, url: str) -> _OnDisk:
         name = blake2b((lease.mission.tag or "").encode(), digest_size=16).hexdigest()
-        return _OnDisk(self._folder / PARTIAL_FOLDER / name, self._limit)
+        return _OnDisk(self._folder / PARTIAL_FOLDER / name, url, self._limit)
 
-    def _move_into_place(self, path: Path, response: Response, first_url: str) -> str:
+    def _move_into_place(self, path: Path, response: Response, lease: Lease) -> str:
+        first_url = (lease.original or lease.mission).url
         named = filenames.named_extension(response, first_url)
         # It was asked for as it is, but some servers compress all the same.
         coding = (response.header("content-encoding") or "").lower()
@@ -151,9 +183,11 @@ class Downloader:
         elif coding in ("br", "deflate", "zstd"):
             raise Fail(f"it was sent compressed with {coding}, unasked", Reason.BAD_BODY)
         with path.open("r+b") as file:
-            head = file.read(HEAD_SIZE)
-            if named not in _MAY_BE_HTML and _WEB_PAGE.match(head):
-                raise Retry(f"a web page came in place of the .{named} file", Reason.UNEXPECTED)
+            head = file.read(substitutes.SNIFF_SIZE)
+            # As the job spells it, like the first URL: a secret in it is no sign of a redirect.
+            answer = msgspec.structs.replace(response, url=lease.mission.url)
+            if doubt := substitutes.doubt(answer, first_url, head, self._earlier_head(lease)):
+                raise Retry(doubt, Reason.UNEXPECTED)
             file.seek(0)
             digest = file_digest(file, "sha256").hexdigest()[:24]
             os.fsync(file.fileno())
@@ -164,6 +198,13 @@ class Downloader:
             name = self._names.setdefault(digest, own_name)
         path.replace(self._folder / name)
         return name
+
+    def _earlier_head(self, lease: Lease) -> bytes | None:
+        if lease.copy is not None:
+            name = msgspec.json.decode(lease.copy, type=File).name
+            with suppress(FileNotFoundError), (self._folder / name).open("rb") as file:
+                return file.read(substitutes.SNIFF_SIZE)
+        return None
 
     def _gunzip(self, path: Path) -> None:
         plain = path.with_suffix(".plain")

@@ -28,13 +28,19 @@ def extension(response: Response, first_url: str, head: bytes) -> str:
 
 
 def named_extension(response: Response, first_url: str) -> str | None:
+    return next(iter(named_extensions(response, first_url)), None)
+
+
+def named_extensions(response: Response, first_url: str) -> list[str]:
+    """The extension of the name that the server gives, or else of the last and the first URL."""
     served = _FILE_NAME.findall(response.header("content-disposition") or "")
-    paths = ("/".join(url.partition("?")[0].split("/")[3:]) for url in (response.url, first_url))
-    for name in [*served, *paths]:
-        match = _EXTENSION.search(unquote(name).strip('" ').lower())
-        if match and match[1] not in _SCRIPTS:
-            return match[1]
-    return None
+    paths = ["/".join(url.partition("?")[0].split("/")[3:]) for url in (response.url, first_url)]
+    return _extensions(served)[:1] or _extensions(paths)
+
+
+def _extensions(names: list[str]) -> list[str]:
+    matches = (_EXTENSION.search(unquote(name).strip('" ').lower()) for name in names)
+    return [match[1] for match in matches if match and match[1] not in _SCRIPTS]
 
 
 @cache
