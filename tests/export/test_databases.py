@@ -240,3 +240,112 @@ def test_only_a_complete_crawl_removes_what_a_fresh_one_has_not_found(serve, pro
     project.crawl(site.url, rules)
     assert titles(everything=True) == "abcz"
     assert titles() == "bz"
+
+
+def keyed(*keys, price=1):
+    return [{"id": key, "price": price} for key in keys]
+
+
+FOLDING = (
+    "CREATE COLLATION folding (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+)
+# A database, the user's statements for it, and two spellings of one key.
+SPELLINGS = [
+    ("sqlite", [], 1, 1.0),
+    ("postgresql", [], 1, 1.0),
+    ("sqlite", ["CREATE TABLE items (id INTEGER PRIMARY KEY)"], "01", 1),
+    ("postgresql", ["CREATE TABLE items (id integer)"], "01", 1),
+    ("sqlite", ["CREATE TABLE items (id TEXT COLLATE NOCASE PRIMARY KEY) WITHOUT ROWID"], "a", "A"),
+    (
+        "sqlite",
+        ["CREATE TABLE items (id TEXT)", "CREATE UNIQUE INDEX i ON items (id COLLATE NOCASE)"],
+        "a'",
+        "A'",
+    ),
+    (
+        "postgresql",
+        [
+            "CREATE EXTENSION IF NOT EXISTS citext SCHEMA public",
+            "CREATE TABLE items (id public.citext)",
+        ],
+        "a\\",
+        "A\\",
+    ),
+    (
+        "postgresql",
+        [
+            FOLDING,
+            "CREATE TABLE items (id text)",
+            "CREATE UNIQUE INDEX i ON items (id COLLATE folding)",
+        ],
+        "a",
+        "A",
+    ),
+    (
+        "postgresql",
+        ["CREATE TABLE items (id timestamptz)"],
+        "2027-01-02T08:00:00+08:00",
+        "2027-01-02T00:00:00Z",
+    ),
+]
+
+
+@pytest.mark.parametrize(("kind", "statements", "old", "new"), SPELLINGS)
+def test_a_respelled_key_keeps_its_row(new_shop, request, kind, statements, old, new):
+    db, one, two = request.getfixturevalue(kind), new_shop(), new_shop()
+    for statement in statements:
+        db(statement)
+    stays = "2020-01-01T00:00:00Z" if "T0" in str(old) else 7
+    others = keyed(stays, price=0)
+
+    def rows():
+        return db("SELECT price, note FROM items WHERE price > 0")
+
+    one.crawl(keyed(old) + others).sent(db.target)
+    db("ALTER TABLE items ADD COLUMN note TEXT")
+    db("UPDATE items SET note = 'mine'")
+    assert one.crawl(keyed(new, price=2) + others).export(db.target).notes == []
+    one.sent(db.target)
+    assert rows() == [(2, "mine")]
+    two.crawl(keyed(old, price=3) + others).sent(db.target)
+    one.crawl(others).sent(db.target)
+    assert [note for _, note in rows()] == ["mine"]
+    two.crawl(others).sent(db.target)
+    assert rows() == []
+
+
+def test_a_composite_key_can_be_respelled(shop, db):
+    for number in (1, 1.0):
+        items = [
+            {"id": number, "shop": "a", "price": 1},
+            {"id": 1, "shop": str(number), "price": 2},
+        ]
+        shop.crawl(items, key=["id", "shop"]).sent(db.target)
+    assert db("SELECT * FROM items ORDER BY price") == [(1, "a", 1), (1, "1.0", 2)]
+
+
+def test_a_row_of_two_records_takes_the_values_of_the_one_that_stays(shop, db):
+    db("CREATE TABLE items (id INTEGER, price INTEGER)")
+    db("INSERT INTO items VALUES (9, 9)")
+    for items in (keyed("1"), keyed("1") + keyed("01", price=2), keyed("1")):
+        assert shop.crawl(items).sent(db.target) == 1
+        assert prices(db) == {1: items[-1]["price"], 9: 9}
+
+
+def test_a_respelled_record_that_is_rejected_keeps_its_row(shop, db):
+    db("CREATE TABLE items (id INTEGER PRIMARY KEY, price INTEGER CHECK (price > 0))")
+    shop.crawl(keyed("01", "2", "3")).sent(db.target)
+    shop.crawl(keyed("1", price=-1) + keyed("2", "x", "y\0"))
+    for _ in range(2):
+        assert len(shop.export(db.target).rejected) == 3
+        assert prices(db) == {1: 1, 2: 1}
+    shop.crawl(keyed("2")).sent(db.target)
+    assert prices(db) == {2: 1}
+
+
+def test_a_key_that_its_column_no_longer_holds_blocks_no_removal(shop, postgresql):
+    shop.crawl(keyed("a", "1", "2")).sent(postgresql.target)
+    postgresql("DELETE FROM items WHERE id = 'a'")
+    postgresql("ALTER TABLE items ALTER id TYPE integer USING id::integer")
+    shop.crawl(keyed("01")).sent(postgresql.target)
+    assert prices(postgresql) == {1: 1}

@@ -8,6 +8,9 @@ from typing import Any, ClassVar
 from rulecrawl.export.kinds import Kind
 from rulecrawl.store.records import Values
 
+# The export's own tables: how far each crawl folder has got, and which rows are whose.
+STATES, OWNERS = "_rulecrawl_tables", "_rulecrawl_rows"
+
 
 class Refused(Exception):
     """The database will not take some value. Nothing of the statement has been kept."""
@@ -23,6 +26,8 @@ class Database(ABC):
     reserved_columns: ClassVar[tuple[str, ...]] = ()
     # Follows the definition of a table that is only read by its primary key.
     lookup_table: ClassVar[str] = ""
+    # Whether it is an error to look for a value that the column could not hold.
+    refuses_lookups: ClassVar[bool] = False
 
     @abstractmethod
     def run(self, statement: str, *arguments: Any) -> list[tuple[Any, ...]]:
@@ -48,7 +53,19 @@ class Database(ABC):
         """The rows all have the same columns."""
 
     @abstractmethod
-    def delete(self, table: str, key: Sequence[str], rows: Sequence[Values]) -> None: ...
+    def delete(self, table: str, key: Sequence[str], rows: Sequence[Values]) -> None:
+        """Keys are compared as an upsert compares them: by the rules of their unique index."""
+
+    @abstractmethod
+    def join_by_key(self, table: str, key: Sequence[str]) -> str:
+        """SQL that joins the table, as `old`, to the JSON keys in `own.found_by`.
+
+        It finds the rows that `delete` would.
+        """
+
+    @abstractmethod
+    def row_identity(self, table: str) -> str:
+        """A SQL expression that tells the row `old` from all others, within one statement."""
 
     def definitions(self, kinds: Mapping[str, Kind]) -> list[str]:
         return [f"{quoted(column)} {self.types[kind]}" for column, kind in kinds.items()]
@@ -56,6 +73,10 @@ class Database(ABC):
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
 
 
 def listed(names: Iterable[str]) -> str:

@@ -4,7 +4,7 @@ The database itself holds how far each crawl folder has got, and which rows are 
 commit with the rows, and a row is only ever removed by the last folder that had it.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
 from typing import NamedTuple, TypeVar
@@ -12,17 +12,17 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from rulecrawl.export import layout as layouts
-from rulecrawl.export.database import Database, Refused, quoted
+from rulecrawl.export.database import OWNERS, STATES, Database, Refused, literal, quoted
 from rulecrawl.export.kinds import Survey, survey
 from rulecrawl.export.layout import Layout
 from rulecrawl.export.names import Names
 from rulecrawl.export.selection import NO_KEY, Selection, by_column, chunks, encode
+from rulecrawl.export.sharing import Sharing
 from rulecrawl.store.records import Stored, Values
 from rulecrawl.store.report import report
 
 T = TypeVar("T")
 
-STATES, OWNERS = "_rulecrawl_tables", "_rulecrawl_rows"
 # The field under which the layout knows the column for records with no key. No rule can name it.
 _ID = "\0id"
 _OWNER_KEY = "tbl", "record", "folder"
@@ -78,6 +78,10 @@ def mirror(db: Database, selection: Selection, folder: str) -> Outcome:
     return outcome
 
 
+def _chunks(records: Iterable[Stored]) -> Iterator[list[Stored]]:
+    return chunks(records, lambda record: len(encode(record.values)))
+
+
 class _Mirror:
     def __init__(self, db: Database, selection: Selection, state: State, folder: str) -> None:
         self._db = db
@@ -91,6 +95,7 @@ class _Mirror:
         self._sent = self._removed = 0
         self._messages: list[str] = []
         self._rejected: set[str] = set()
+        self._rejected_keys: dict[str, Values] = {}
 
     def update(self) -> Outcome:
         db, selection, mark, layout = self._db, self._selection, self._mark, self._layout
@@ -116,9 +121,7 @@ class _Mirror:
             since = 0
             self._fit(since)
 
-        for records in self._chunks(since):
-            for key, alike in groupby(records, self._key_of):
-                self._try(self._send, [(key, record) for record in alike], self._reject)
+        self._send_all(self._records(since))
         if not since:
             mark.floor = mark.turn
         elif not selection.everything:
@@ -155,7 +158,7 @@ class _Mirror:
         keys = {(*selection.keys, *self._version) if selection.keys else (_ID, *self._version)}
 
         def blocks() -> Iterator[Sequence[Sequence[object]]]:
-            for records in self._chunks(since):
+            for records in _chunks(self._records(since)):
                 keys.update(map(self._key_of, records))
                 yield by_column(record.values for record in records)
 
@@ -168,8 +171,10 @@ class _Mirror:
             layouts.require_unique(db, self._table, [layout.columns[field] for field in key])
         return is_retyped
 
-    def _chunks(self, since: int) -> Iterator[list[Stored]]:
-        return chunks(self._records(since), lambda record: len(encode(record.values)))
+    def _send_all(self, records: Iterable[Stored]) -> None:
+        for chunk in _chunks(records):
+            for key, alike in groupby(chunk, self._key_of):
+                self._try(self._send, [(key, record) for record in alike], self._reject)
 
     def _records(self, since: int) -> Iterator[Stored]:
         again = self._mark.rejected if since else set()
@@ -208,8 +213,11 @@ class _Mirror:
         return {"tbl": self._table, "record": record, "folder": self._folder}
 
     def _reject(self, item: tuple[tuple[str, ...], Stored], cause: Refused) -> None:
-        record = item[1]
+        fields, record = item
         self._rejected.add(record.id)
+        if fields[0] != _ID:
+            key = {self._layout.columns[field]: record.values[field] for field in fields}
+            self._rejected_keys[self._name_of(record)] = key
         source = f" from {record.url}" if record.url else ""
         self._messages.append(f"{self._table}: record {record.id[:200]}{source} rejected: {cause}")
         # Its earlier row, if it has one, stays.
@@ -235,6 +243,7 @@ class _Mirror:
         return bool(self._db.run(query, self._table, self._folder, self._mark.floor))
 
     def _remove_gone(self, spared: int) -> None:
+        waiting = self._release_shared(spared)
         query = f"""
             SELECT record, found_by, EXISTS (SELECT 1 FROM {OWNERS} other
                 WHERE other.tbl = ?1 AND other.record = own.record AND other.folder != ?2)
@@ -244,7 +253,25 @@ class _Mirror:
         while start is not None:
             gone = self._db.run(query, self._table, self._folder, self._mark.floor, start, spared)
             start = gone.pop()[0] if len(gone) > _PAGE else None
-            self._try(self._remove, gone, self._keep)
+            self._try(self._remove, [row for row in gone if row[0] not in waiting], self._keep)
+
+    def _release_shared(self, spared: int) -> set[str]:
+        """Spare the rows that other records stand for. Gives the records that must wait to go."""
+        mark, columns = self._mark, self._layout.columns
+        others = (other.key for other in self._state.marks.values() if other is not mark)
+        keys = {
+            tuple(columns.get(field, field) for field in [*key, *self._version])
+            for key in (self._selection.keys, [_ID], *others)
+            if key
+        }
+        own = f"own.folder = {literal(self._folder)}"
+        gone = f"{own} AND own.turn < {mark.floor} AND own.turn NOT BETWEEN 1 AND {spared}"
+        unsent = f"{own} AND own.turn >= {mark.floor} AND own.turn < {mark.turn}"
+        sharing = Sharing(self._db, self._table, keys, gone)
+        waiting, outdated = sharing.release(self._rejected_keys, unsent)
+        if outdated:
+            self._send_all(r for r in self._selection.stored() if self._name_of(r) in outdated)
+        return waiting
 
     def _remove(self, gone: Sequence[tuple[str, ...]]) -> None:
         rows = [msgspec.json.decode(found_by) for _, found_by, is_shared in gone if not is_shared]

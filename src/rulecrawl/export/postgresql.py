@@ -44,6 +44,8 @@ def transaction(url: str, place: str) -> Iterator[Database]:
             db.run(f"SELECT pg_advisory_xact_lock({_LOCK})")
             # A constraint checked at the end could not name its record.
             db.run("SET CONSTRAINTS ALL IMMEDIATE")
+            # A backslash in a quoted string must stand for itself.
+            db.run("SET LOCAL standard_conforming_strings = on")
             yield db
     except psycopg.Error as error:
         raise StoreError(f"{place} cannot be written: {_cause(error)}. {ADVICE}") from None
@@ -87,6 +89,7 @@ class PostgreSQL(Database):
     longest_name = 63
     reserved_prefix = "pg_"
     reserved_columns = ("cmax", "cmin", "ctid", "tableoid", "xmax", "xmin")
+    refuses_lookups = True
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection
@@ -129,9 +132,42 @@ class PostgreSQL(Database):
         self._send(f"{insert} {on_conflict(key, rows[0])}", rows)
 
     def delete(self, table: str, key: Sequence[str], rows: Sequence[Values]) -> None:
-        same = " AND ".join(f"old.{quoted(name)} = given.{quoted(name)}" for name in key)
         delete = f"DELETE FROM {quoted(table)} old USING {self._given(table)}"
-        self._send(f"{delete} WHERE {same}", rows)
+        self._send(f"{delete} WHERE {self._same(table, key)}", rows)
+
+    def join_by_key(self, table: str, key: Sequence[str]) -> str:
+        types = self.columns(table)
+        columns = ", ".join(f"{quoted(name)} {types[name]}" for name in key)
+        given = f"json_to_record(own.found_by::json) given({columns})"
+        return f"CROSS JOIN {given} JOIN {quoted(table)} old ON {self._same(table, key)}"
+
+    def row_identity(self, table: str) -> str:
+        # Each partition numbers its own rows.
+        return "old.tableoid::text || old.ctid::text"
+
+    def _same(self, table: str, key: Sequence[str]) -> str:
+        """A bare = ignores the index's collation, and citext's own = if that is off the path."""
+        query = """
+            SELECT indexrelid, attname::text,
+                format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname),
+                'COLLATE ' || collnamespace::regnamespace || '.' || quote_ident(collname)
+            FROM pg_index
+            CROSS JOIN unnest(indkey::int2[], indclass::oid[], indcollation::oid[])
+                AS k(num, ops, coll)
+            JOIN pg_attribute ON attrelid = indrelid AND attnum = num
+            JOIN pg_opclass ON pg_opclass.oid = ops
+            JOIN pg_amop ON amopfamily = opcfamily AND amopstrategy = 3
+                AND amoplefttype = opcintype AND amoprighttype = opcintype
+            JOIN pg_operator ON pg_operator.oid = amopopr
+            LEFT JOIN pg_collation ON pg_collation.oid = coll
+            WHERE indrelid = to_regclass(?1) AND indisunique
+            AND indpred IS NULL AND indexprs IS NULL ORDER BY collisdeterministic"""
+        indexes: dict[int, dict[str, str]] = {}
+        for index, name, equals, collate in self.run(query, quoted(table)):
+            indexes.setdefault(index, {})[name] = f"{collate or ''} {equals}"
+        # An upsert heeds every index on the key, so the most lenient one comes first.
+        tests = next((each for each in indexes.values() if each.keys() == set(key)), {})
+        return " AND ".join(f"old.{quoted(n)} {tests.get(n, '=')} given.{quoted(n)}" for n in key)
 
     def _send(self, statement: str, rows: Sequence[Values]) -> None:
         self._connection.execute(statement, [encode(rows).decode()])

@@ -6,7 +6,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
-from rulecrawl.export.database import Database, Refused, listed, on_conflict, quoted
+import msgspec
+
+from rulecrawl.export.database import Database, Refused, listed, literal, on_conflict, quoted
 from rulecrawl.export.kinds import Kind, as_text
 from rulecrawl.export.replacing import ADVICE, write_errors
 from rulecrawl.export.selection import by_column
@@ -47,6 +49,7 @@ class SQLite(Database):
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        db.create_function("rulecrawl_key", 3, _key_value, deterministic=True)
 
     def run(self, statement: str, *arguments: Any) -> list[tuple[Any, ...]]:
         return self._db.execute(statement, arguments).fetchall()
@@ -98,13 +101,49 @@ class SQLite(Database):
         self._db.executemany(f"{insert} {on_conflict(key, names)}", self._bound(table, rows))
 
     def delete(self, table: str, key: Sequence[str], rows: Sequence[Values]) -> None:
-        where = " AND ".join(f"{quoted(table)}.{quoted(name)} = ?" for name in key)
-        self._db.executemany(f"DELETE FROM {quoted(table)} WHERE {where}", self._bound(table, rows))
+        delete = (
+            f"DELETE FROM {quoted(table)} AS old WHERE {self._same(table, key, ['?'] * len(key))}"
+        )
+        self._db.executemany(delete, self._bound(table, rows))
+
+    def join_by_key(self, table: str, key: Sequence[str]) -> str:
+        types = self.columns(table)
+        given = [f"rulecrawl_key(own.found_by, {literal(n)}, {literal(types[n])})" for n in key]
+        return f"CROSS JOIN {quoted(table)} old ON {self._same(table, key, given)}"
+
+    def row_identity(self, table: str) -> str:
+        # Only a table WITHOUT ROWID is an index itself.
+        key = [name for (name,) in self.run("SELECT name FROM pragma_index_info(?1)", table)]
+        columns = self.columns(table)
+        aliases = {"rowid", "_rowid_", "oid"} - set(map(str.lower, columns))
+        if aliases and not key:
+            return f"old.{min(aliases)}"
+        return " || ',' || ".join(f"quote(old.{quoted(name)})" for name in key or columns)
+
+    def _same(self, table: str, key: Sequence[str], given: Sequence[str]) -> str:
+        """An index may have another collation than its column. An upsert goes by the first."""
+        indexes = 'SELECT name FROM pragma_index_list(?1) WHERE "unique" AND NOT partial'
+        query = "SELECT name, coll FROM pragma_index_xinfo(?1) WHERE key"
+        found = (dict(self.run(query, index)) for (index,) in self.run(indexes, table))
+        collations = next((each for each in found if each.keys() == set(key)), {})
+        return " AND ".join(
+            f"old.{quoted(name)} = {value}"
+            + (f" COLLATE {quoted(collations[name])}" if collations else "")
+            for name, value in zip(key, given, strict=True)
+        )
 
     def _bound(self, table: str, rows: Sequence[Values]) -> Iterator[tuple[Any, ...]]:
         types = self.columns(table)
         columns = map(_storable, (types.get(name) for name in rows[0]), by_column(rows))
         return zip(*columns, strict=True)
+
+
+def _key_value(found_by: str, column: str, column_type: str) -> Any:
+    """One part of a saved key, as it was bound when its row was written."""
+    value = msgspec.json.decode(found_by).get(column)
+    if type(value) is not str:
+        (value,) = _storable(column_type, [value])
+    return None if type(value) is int and not -(2**63) <= value < 2**63 else value
 
 
 def _storable(column_type: str | None, values: Sequence[Any]) -> Sequence[Any]:
