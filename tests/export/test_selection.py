@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import subprocess
 import sys
 import time
@@ -10,7 +11,7 @@ from datetime import datetime
 import pytest
 import yaml
 
-from rulecrawl import Crawler, UsageError
+from rulecrawl import Crawler, RulecrawlError, UsageError
 from rulecrawl.export.replacing import replacing
 from rulecrawl.export.targets import Target
 from rulecrawl.store.store import Store
@@ -132,3 +133,58 @@ def test_a_file_is_on_the_disk_before_it_takes_its_name(tmp_path, monkeypatch):
     (file, before), (folder, after) = synced
     assert (file.st_ino, file.st_size, before) == (path.stat().st_ino, 5, b"old")
     assert (folder.st_ino, after) == (tmp_path.stat().st_ino, b"whole")
+
+
+CHANGES = "export", "job.yaml", "-o", "-", "--changed"
+
+
+def changes(shop, *flags):
+    return [json.loads(line) for line in shop.project.cli(*CHANGES, *flags).stdout.splitlines()]
+
+
+def test_a_look_takes_no_changes_from_a_pipeline(shop):
+    assert len(changes(shop.crawl([{"id": 1}]))) == 1
+    shop.items = [{"id": 1}, {"id": 2}]
+    for command in ("run", "export"):
+        assert shop.project.cli(command, "job.yaml", "-o", "-").stdout.count("\n") == 2
+    assert [changes(shop), changes(shop)] == [[{"id": 2}], []]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a terminal")
+def test_a_terminal_takes_no_changes_from_a_pipeline(shop):
+    project = shop.crawl([{"id": 1}]).project
+    screen, terminal = os.openpty()
+    subprocess.run(project.command(*CHANGES), cwd=project.folder, stdout=terminal, check=True)
+    assert os.read(screen, 100).strip() == b'{"id":1}'
+    os.close(screen)
+    os.close(terminal)
+    assert changes(shop) == [{"id": 1}]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows what a pipe holds")
+@pytest.mark.parametrize("size", [1, 300_000])
+def test_changes_that_the_reader_left_in_the_pipe_come_again(shop, size):
+    project = shop.crawl([{"id": 1, "text": "x" * size}]).project
+    command = project.command(*CHANGES)
+    with subprocess.Popen(command, cwd=project.folder, stdout=subprocess.PIPE) as export:
+        select.select([export.stdout], [], [], 30)
+        export.stdout.close()
+    assert [changes(shop), changes(shop)] == [shop.items, []]
+
+
+def test_each_table_has_its_own_changes(serve, shop):
+    pages = {"a": {"fields": {"x": "h1"}, "follow": [{"css": "a", "page": "b"}]}}
+    pages["b"] = {"fields": {"y": "h1"}}
+    shop.project.crawl(serve({"/": "<h1>1</h1><a href=/b></a>", "/b": "<h1>2</h1>"}).url, pages)
+    assert changes(shop, "--table", "a") == [{"x": "1"}]
+    assert changes(shop) == [{"_table": "b", "y": "2"}]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a named pipe")
+def test_a_named_pipe_is_refused_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "out.jsonl")
+    with pytest.raises(UsageError, match="is a pipe or a device"):
+        Target(pipe, changed=True)
+    with pytest.raises(RulecrawlError, match="is a pipe or a device"), replacing(pipe):
+        pass
+    assert pipe.is_fifo()

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -71,7 +72,10 @@ class OwnFiles:
 
 
 def _name(place: Path | None) -> bytes:
-    return os.fsencode(place.resolve()) if place else b"-"
+    if place:
+        return os.fsencode(place.resolve())
+    # Someone who looks at the changes on a terminal must not take them from a pipeline.
+    return b"terminal" if sys.stdout.isatty() else b"-"
 
 
 @contextmanager

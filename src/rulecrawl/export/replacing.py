@@ -20,12 +20,19 @@ _DAY = 86_400
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """The file is in a scratch folder, where its writer may keep other files too."""
     with write_errors(path):
+        if is_special(path):
+            raise OSError("it is a pipe or a device")
         real = path.resolve()
         with scratch(real.parent) as folder:
             partial = folder / "file"
             with partial.open("wb") as file:
                 yield file
             move_in({partial: real})
+
+
+def is_special(path: Path) -> bool:
+    """Whether it is a pipe or a device. A rename would destroy it, and its reader get nothing."""
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
 
 
 def move_in(places: Mapping[Path, Path]) -> None:

@@ -3,14 +3,15 @@
 import glob
 import os
 import re
+import sys
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from rulecrawl.export import files, journal
-from rulecrawl.export.replacing import replacing
+from rulecrawl.export import delivery, files, journal
+from rulecrawl.export.replacing import is_special, replacing
 from rulecrawl.export.selection import Selection
 from rulecrawl.job.spec import JobSpec, SearchSpec, listed
 from rulecrawl.model.errors import StoreError, UsageError, needs_extra, unknown
@@ -94,6 +95,8 @@ class Target:
     def _check_file(self, path: Path) -> None:
         if os.path.isdir(path):
             raise UsageError(f"{path} is a folder")
+        if is_special(path):
+            raise UsageError(f"{path} is a pipe or a device. To write to one, use: -o - > {path}")
         if self._kind not in SUFFIXES:
             raise UsageError(f"{path}: {unknown('file type', self._kind, SUFFIXES)}")
         if self._kind == ".md" and path.stem != "*":
@@ -183,6 +186,9 @@ class Target:
                 self.written.append(Written(selection.table, str(place), count))
 
     def _mark_written(self, store: Store, tables: list[str]) -> None:
+        # Standard output is no one place: a plain export to it is not the pipeline that waits.
+        if self._path is None and (not self._changed or delivery.is_abandoned(sys.stdout.buffer)):
+            return
         try:
             journal.mark_written(store, self._path, tables)
         except StoreError:
