@@ -69,7 +69,7 @@ def read_brief(brief: Brief, environment: Mapping[str, str], scratch: Path) -> J
 def check_secrets(job: Job, role: Role) -> None:
     """Call this once the rules are compiled, for they name secrets too. Raises UsageError."""
     secrets = job.secrets
-    # A parse node sends nothing, but must know a secret that links repeat, to keep it out of rows.
+    # A parse node sends nothing, but a copy that was archived unmasked has these in its links.
     needed = secrets.in_missions & secrets.in_urls if role == "parse" else secrets.in_missions
     if missing := [name for name in secrets.missing() if name in needed]:
         options = " ".join(f"--env {name}" for name in missing)

@@ -29,7 +29,7 @@ class Courier:
     ) -> tuple[Mission, Response]:
         """Follows redirects, and gives the last hop with its response. Raises Verdict."""
         for _ in range(MAX_HOPS + 1):
-            lease = await self._permit(mission.url)
+            lease = await self._permit(self._job.concealed(mission).url)
             lease.referrer, lease.anonymous = referrer, anonymous
             self.starting(lease)
             outcome: AnyOutcome = Answered(token=lease.token)

@@ -12,10 +12,12 @@ from rulecrawl.engine.hooks import Hooks
 from rulecrawl.engine.parser import Parser
 from rulecrawl.engine.reader import Reader
 from rulecrawl.engine.worker import Worker
-from rulecrawl.fetch import archive
+from rulecrawl.fetch import masking
 from rulecrawl.fleet.crew import Post
 from rulecrawl.frontier.intake import MAX_KNOWN
 from rulecrawl.job.job import Job
+from rulecrawl.job.secrets import READS_UNMASKED
+from rulecrawl.model import urls
 from rulecrawl.model.errors import Halt
 from rulecrawl.model.messages import Ask, Facts, Fetched, Grant, Halted, Role, Seen, ToWorker
 from rulecrawl.model.outcome import Failed, Lease
@@ -86,12 +88,19 @@ class WorkerNode:
         else:
             page, answer = fetched
             self._courier.answered(lease, answer)
-            url, copy = self._job.secrets.mask_url(answer.url), self._parser.pack(page.response)
+            url = lease.mission.url if READS_UNMASKED.get() else page.response.url
+            copy = self._parser.pack(page, url)
+            notes = masking.shown(list(page.notes.values()), self._job.secrets)
             bare = replace(lease, copy=None, cookies="")
-            self._post(Fetched(bare, url, answer.status, copy, list(page.notes.values())))
+            self._post(Fetched(bare, url, answer.status, copy, notes))
 
     async def _parse(self, fetched: Fetched) -> None:
-        content = archive.unpack(fetched.copy, self._job.secrets.unmask_url(fetched.url))
+        secrets = self._job.secrets
+        content, is_masked = self._parser.unpack(fetched.copy, fetched.url)
+        if secrets.is_used and not is_masked:
+            READS_UNMASKED.set(True)
+            if fetched.lease.mission.references:
+                content = replace(content, url=secrets.reveal(content.url, urls.escape))
         page = self._parser.open(fetched.lease, content)
         page.notes = {(note.problem, note.rule): note for note in fetched.notes}
         self._post(await self._parser.parse(page, replace(content, status=fetched.status)))

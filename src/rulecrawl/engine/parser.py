@@ -2,12 +2,15 @@
 
 import traceback
 
+from msgspec.structs import replace
+
 from rulecrawl.document import markup
 from rulecrawl.document.document import is_media
 from rulecrawl.engine.hooks import Hooks
 from rulecrawl.engine.reader import Reader
-from rulecrawl.fetch import answers, archive
+from rulecrawl.fetch import answers, archive, masking
 from rulecrawl.job.job import Job
+from rulecrawl.job.secrets import READS_UNMASKED
 from rulecrawl.model.errors import DocumentError, Halt, WrongFormat, unknown
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import (
@@ -35,8 +38,30 @@ class Parser:
         self._hooks = hooks
         self._reader = reader
         self.handled = rules.handled
-        self.open = reader.open
-        self.pack = archive.Packer().pack
+        self._pack = archive.Packer().pack
+
+    def open(self, lease: Lease, response: Response) -> Reading:
+        """`response` is masked, unless it is a copy that was archived without that."""
+        secrets = self._job.secrets
+        if not secrets.is_used or READS_UNMASKED.get():
+            return self._reader.open(lease, response)
+        original = lease.original and secrets.for_reading(lease.original)
+        lease = replace(lease, mission=secrets.for_reading(lease.mission), original=original)
+        page = self._reader.open(lease, response)
+        # Placeholders stay until the outcome is made, since a field's value may become a request.
+        page.mask = str
+        return page
+
+    def pack(self, page: Reading, url: str = "") -> bytes:
+        """The page's response, for the archive or another process. `url` is masked."""
+        is_masked = self._job.secrets.is_used and not READS_UNMASKED.get()
+        return self._pack(page.response, url if is_masked else None)
+
+    def unpack(self, copy: bytes, url: str) -> archive.Copy:
+        unpacked = archive.unpack(copy, url)
+        # The job may have had a secret when the copy was made, and have none now.
+        self._job.secrets.is_used |= unpacked.is_masked
+        return unpacked
 
     async def parse(self, page: Reading, answer: Response) -> AnyOutcome:
         """`answer` is what the server said, which after a 304 is not what the page holds."""
@@ -49,11 +74,15 @@ class Parser:
     def finished(
         self, outcome: AnyOutcome, lease: Lease, answer: Response | None, page: Reading | None
     ) -> AnyOutcome:
+        secrets, mission = self._job.secrets, lease.mission
+        if secrets.is_used:
+            outcome = masking.shown(outcome, secrets)
         outcome.token = lease.token
         if answer is not None:
             answers.note_answer(outcome, answer)
             if page and self._is_worth_keeping(lease, answer, outcome):
-                outcome.copy = self.pack(page.response)
+                url = secrets.masked_address(mission) if mission.references else ""
+                outcome.copy = self.pack(page, url)
         return outcome
 
     async def _read(self, page: Reading) -> AnyOutcome:
@@ -123,11 +152,18 @@ class Parser:
 
     def _is_worth_keeping(self, lease: Lease, response: Response, outcome: AnyOutcome) -> bool:
         """A passing error or a block page must not replace a good copy."""
-        if lease.offline or response.status == 304 or not self._job.archives(lease.mission.page):
+        if lease.offline or not self._job.archives(lease.mission.page):
+            return False
+        if response.status == 304 and not self._has_unmasked_copy(lease):
             return False
         if isinstance(outcome, Failed):
             return not outcome.retry and response.status < 300
         return not isinstance(outcome, Expired)
+
+    def _has_unmasked_copy(self, lease: Lease) -> bool:
+        if lease.copy is None or not self._job.secrets.is_used:
+            return False
+        return not archive.unpack(lease.copy, "").is_masked
 
     def ending(self, error: Exception, lease: Lease) -> Skipped | Failed:
         if isinstance(error, Halt):

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from rulecrawl.document.document import Document
 from rulecrawl.engine.courier import Courier
-from rulecrawl.fetch import answers
+from rulecrawl.fetch import answers, masking
 from rulecrawl.fetch.browser import Browser
 from rulecrawl.fetch.decompress import too_large
 from rulecrawl.fetch.traffic import Navigated, Traffic
@@ -35,9 +35,14 @@ class Renderer:
     async def close(self) -> None:
         await self._browser.close()
 
-    async def render(self, page: Reading, spec: RenderSpec | bool) -> Redirected | None:
-        """Replaces the page's response and document with what the browser made of them."""
-        job, lease, fetched = self._job, page.lease, page.response
+    async def render(
+        self, page: Reading, fetched: Response, spec: RenderSpec | bool
+    ) -> Redirected | None:
+        """Replaces the page's response and document with what the browser made of them.
+
+        `fetched` is the response before masking, since its scripts need the real values.
+        """
+        job, lease = self._job, page.lease
         page.document.html()
         encoding = page.document.encoding
         labelled = replace(fetched, content_type=f"text/html; charset={encoding}")
@@ -67,19 +72,18 @@ class Renderer:
                 traffic, spec if isinstance(spec, RenderSpec) else RenderSpec()
             )
         except Navigated as elsewhere:
-            hop = answers.next_hop(lease.mission, str(elsewhere), fetched.url, 303, job)
             # Archived as the redirect that it was, so that a replay needs no browser.
-            page.response = Response(
-                fetched.url, 303, headers=[(b"location", str(elsewhere).encode())]
-            )
-            return Redirected(hop)
+            moved = Response(fetched.url, 303, headers=[(b"location", str(elsewhere).encode())])
+            page.response = moved = masking.masked(moved, lease.mission, job)
+            href = moved.header("location") or ""
+            return Redirected(answers.next_hop(lease.mission, href, moved.url, 303, job))
         body = _encoded(html, encoding)
         if len(body) > job.settings.max_page_size:
             raise too_large(job.settings.max_page_size)
         for reason, url in traffic.refused:
-            page.note(Problem.NOT_LOADED, reason.value, url)
-        page.response = replace(labelled, body=body)
-        page.document = Document(body, labelled.content_type)
+            page.note(Problem.NOT_LOADED, reason.value, job.secrets.mask(url))
+        page.response = masking.masked(replace(labelled, body=body), lease.mission, job)
+        page.document = Document(page.response.body, labelled.content_type)
         return None
 
     def _remember(self, key: tuple[str, bool], response: Response) -> None:

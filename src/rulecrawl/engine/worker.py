@@ -10,9 +10,12 @@ from msgspec.structs import replace
 from rulecrawl.engine.courier import Courier
 from rulecrawl.engine.hooks import Hooks
 from rulecrawl.engine.parser import Parser
-from rulecrawl.fetch import answers, archive
+from rulecrawl.fetch import answers, archive, masking
 from rulecrawl.fetch.client import MAX_ROBOTS_SIZE
+from rulecrawl.job import placeholders
 from rulecrawl.job.job import Job
+from rulecrawl.job.secrets import READS_UNMASKED
+from rulecrawl.model import urls
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import (
     AnyOutcome,
@@ -71,7 +74,8 @@ class Worker:
             else:
                 response, content = await self._fetch_page(mission, lease)
                 page = parser.open(lease, content)
-                outcome = await self._render(page) if self._is_for_browser(page) else None
+                is_for_browser = self._is_for_browser(page)
+                outcome = await self._render(page, response) if is_for_browser else None
                 if outcome is None:
                     return page, response
         except Exception as error:
@@ -81,18 +85,26 @@ class Worker:
     def _rerouted(self, mission: Mission, lease: Lease) -> Rerouted | None:
         """Politeness was checked for one host and path. A hook may have chosen another."""
         path = mission.url.partition("?")[0]
-        route = self._job.secrets.conceal(Mission(path)).url
-        if lease.route.partition("?")[0] in (path, route):
+        secrets, queued = self._job.secrets, lease.route.partition("?")[0]
+        masked = secrets.with_placeholders(path.encode()).decode()
+        route = secrets.conceal(Mission(masked)).url
+        if queued in (path, route) or secrets.reveal(queued, urls.escape) == path:
             return None
         return Rerouted(route, token=lease.token)
 
     async def _fetch_page(self, mission: Mission, lease: Lease) -> tuple[Response, Response]:
-        """What the server answered, and what is to be read: after a 304, the archived copy."""
-        copy = None if lease.copy is None else archive.unpack(lease.copy, mission.url)
+        """What the server answered, and what is to be read, masked: after a 304, the copy."""
+        job, copy, is_masked = self._job, None, False
+        if lease.copy is not None:
+            copy, is_masked = self._parser.unpack(lease.copy, mission.url)
         if lease.offline:
             if copy is None:
                 raise Skip("", Reason.NOT_ARCHIVED)
+            if job.secrets.is_used and not is_masked:
+                READS_UNMASKED.set(True)
             return copy, copy
+        if copy and is_masked and self._would_tell_a_stranger(copy):
+            copy = None
         extra, wants_media = None, True
         if lease.mission.kind == "page":
             page_type = self._parser.page_type(lease.mission)
@@ -101,11 +113,18 @@ class Worker:
             # Scripts may load new data into a page that has not changed.
             copy = None if page_type.spec.render else copy
         if copy and copy.status == 200 and mission.method == "GET":
-            extra = {**(extra or {}), **archive.conditions(copy)}
+            conditions = archive.conditions(copy).items()
+            extra = {**(extra or {}), **{name: job.secrets.unmask(v) for name, v in conditions}}
         response = await self._fetcher.fetch(mission, lease, extra, wants_media=wants_media)
         if copy and response.status == 304:
-            return response, replace(copy, fetched_at=response.fetched_at)
-        return response, response
+            content = replace(copy, url=response.url, fetched_at=response.fetched_at)
+            return response, masking.masked(content, lease.mission, job)
+        return response, masking.masked(response, lease.mission, job)
+
+    def _would_tell_a_stranger(self, copy: Response) -> bool:
+        """A site that once repeated a secret must not get its successor by answering 304."""
+        is_named = urls.origin(copy.url) in self._job.scope.named_origins
+        return not is_named and placeholders.MARK.encode() in copy.body
 
     def _is_for_browser(self, page: Reading) -> bool:
         mission = page.lease.mission
@@ -113,7 +132,7 @@ class Worker:
             return False
         return 200 <= page.response.status < 300 and not (page.lease.offline or mission.form)
 
-    async def _render(self, page: Reading) -> AnyOutcome | None:
+    async def _render(self, page: Reading, answer: Response) -> AnyOutcome | None:
         from rulecrawl.engine.rendering import Renderer
 
         page_type = self._parser.page_type(page.lease.mission)
@@ -122,12 +141,13 @@ class Worker:
         if redirected := self._parser.refresh(page, page_type):
             return redirected
         self._renderer = self._renderer or Renderer(self._job, self._courier)
-        return await self._renderer.render(page, page_type.spec.render)
+        return await self._renderer.render(page, answer, page_type.spec.render)
 
     async def _fetch_file(self, mission: Mission, lease: Lease) -> tuple[Response, File | None]:
         known = None if lease.copy is None else msgspec.json.decode(lease.copy, type=File)
         if not lease.offline:
-            return await self._downloader.fetch(mission, lease, known), known
+            response = await self._downloader.fetch(mission, lease, known)
+            return masking.masked(response, lease.mission, self._job), known
         if known is None:
             raise Skip("", Reason.NOT_ARCHIVED)
         return Response(mission.url, 304), known

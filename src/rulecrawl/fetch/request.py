@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from rulecrawl.fetch.cookies import HTTP_ONLY
 from rulecrawl.fetch.decompress import ACCEPTED
 from rulecrawl.fetch.proxies import Proxy
+from rulecrawl.job import placeholders
 from rulecrawl.job.job import Job
 from rulecrawl.job.secrets import has_reference, map_text
 from rulecrawl.model import bodies, urls
@@ -58,7 +59,10 @@ class Requests:
         if origin not in self._job.scope.named_origins:
             if has_reference([mission.url, None if mission.form else mission.data, mission.json]):
                 raise Fail(origin, Reason.CREDENTIALS)
-            mission = replace(mission, headers=without_credentials(mission.headers))
+            parts = [mission.url, mission.data, mission.json, mission.headers]
+            # What a site repeated does not make the mission's other headers credentials.
+            if has_reference(parts) or not has_reference(parts, echoed=True):
+                mission = replace(mission, headers=without_credentials(mission.headers))
         data = mission.data
         if isinstance(data, str):
             content_type = bodies.raw_content_type(data, mission.headers)
@@ -127,7 +131,11 @@ class Requests:
         if proxy and not proxy.is_socks and origin.startswith("http:"):
             target, lines["proxy-authorization"] = mission.url, proxy.authorization
         start = f"{mission.method} {target} HTTP/1.1\r\n".encode()
-        return b"".join((start, *lines.values(), b"\r\n", body))
+        request = b"".join((start, *lines.values(), b"\r\n", body))
+        # A site that saw the mark could write placeholders of its own.
+        if self._job.secrets.is_used and placeholders.MARK.encode() in request.lower():
+            raise Fail("it repeats a secret where none can be filled in", Reason.BAD_REQUEST)
+        return request
 
 
 def _lines(headers: Mapping[str, str]) -> Lines:
@@ -144,7 +152,8 @@ def _line(name: str, value: str) -> bytes:
 
 def _referer(referrer: str, origin: str) -> str | None:
     """As browsers send it: in full only within an origin, and never from https to http."""
-    if referrer.startswith(f"{origin}/") and "${" not in referrer:
+    has_secret = "${" in referrer or placeholders.MARK in referrer
+    if referrer.startswith(f"{origin}/") and not has_secret:
         return referrer
     is_downgrade = referrer.startswith("https:") and origin.startswith("http:")
     return None if is_downgrade else f"{urls.origin(referrer)}/"

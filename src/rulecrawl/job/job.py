@@ -76,6 +76,7 @@ class Job:
         self.overrides = dict(variables or {})
         self.vars = _override(spec.vars, variables or {})
         from_login = as_field_map(spec.login.fields, "login.fields") if spec.login else {}
+        self.secrets.is_used = bool(from_login)
         self.names = Names(self.vars, self.secrets, (), variables or (), list(from_login))
         self.settings = Settings(spec.fetch, self.names, self.home)
         self.encoding = self.settings.encoding
@@ -116,10 +117,11 @@ class Job:
         return template
 
     def concealed(self, mission: Mission) -> Mission:
-        """With the reference back in place, where a link repeats a secret from the job's URLs."""
-        if self.secrets.in_urls and urls.origin(mission.url) in self.scope.named_origins:
-            return self.secrets.conceal(mission)
-        return mission
+        """The mission as it may be stored, with a reference wherever it repeats a secret."""
+        if not self.secrets.is_used:
+            return mission
+        is_named = urls.origin(mission.url) in self.scope.named_origins
+        return self.secrets.conceal(mission, is_named=is_named)
 
     def archives(self, page_name: str | None) -> bool:
         """A page that is not due is read from the archive, so such types always keep one."""

@@ -1,13 +1,15 @@
 """Missions as a job writes them: templates for the URL, headers and body."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import product
 from typing import Any
 
 from rulecrawl.document.markup import check_css
-from rulecrawl.job.secrets import literal, restore_references
+from rulecrawl.job.secrets import REFERENCE, literal, restore_references
 from rulecrawl.job.spec import FollowSpec, RequestSpec
+from rulecrawl.job.spellings import names_a_credential
 from rulecrawl.job.templates import Names, Template, escape_in_url, is_raw
 from rulecrawl.model import bodies, urls
 from rulecrawl.model.errors import JobError, unknown
@@ -15,6 +17,8 @@ from rulecrawl.model.mission import METHODS, Mission, Paging
 
 # Stands for a paginated value. No escaping changes it.
 SLOT = "rulecrawlpageslot"
+# The end of a URL's text, from the start of its last parameter or from a slash in its path.
+_LEAD = re.compile(r"(?<=[?&])[^?&\0]+\Z|(?<![:/])/(?!/)[^?&\0]*\Z")
 
 Values = Mapping[str, Any]
 
@@ -58,6 +62,23 @@ class MissionTemplate:
         self._references = any(template.references for template in self._templates)
         if self.url and names.secrets:
             names.secrets.in_urls.update(self.url.references)
+        if self._references and names.secrets:
+            for name, lead in self._leads(spec):
+                names.secrets.stands_after(name, lead)
+
+    def _leads(self, spec: RequestSpec | FollowSpec) -> Iterator[tuple[str, str]]:
+        """Each secret with the text that stands before it, by which a link can be known."""
+        for template in filter(None, (self.url, self._raw_body)):
+            text = template.text(dict.fromkeys(template.names, "\0"), references=True)
+            start = "" if template is self.url else "?"
+            for match in REFERENCE.finditer(text):
+                lead = _LEAD.search(start + REFERENCE.sub("\0", text[: match.start()]))
+                if lead and (template is self.url or names_a_credential(match[1])):
+                    yield match[1], lead[0]
+        for key, value in spec.data.items() if isinstance(spec.data, dict) else ():
+            whole = REFERENCE.fullmatch(value) if isinstance(value, str) else None
+            if whole and names_a_credential(whole[1]):
+                yield whole[1], f"{key}="
 
     def combinations(self, values: Values) -> Iterator[dict[str, Any]]:
         """A list value gives a mission for each item."""

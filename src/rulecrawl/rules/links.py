@@ -209,9 +209,10 @@ class FollowRule:
             self._cached += 1
 
     def _link(self, mission: Mission, carry: dict[str, Any], page: Reading) -> Mission | Refusal:
-        job, url = self._job, mission.url
+        # Patterns are written for the URL as the site has it.
+        job, url = self._job, self._job.secrets.unmask(mission.url)
         if not self._filter.is_empty and not self._filter.passes(url):
-            return refusal(page.mask(url), Reason.FOLLOW_RULE)
+            return refusal(page.mask(mission.url), Reason.FOLLOW_RULE)
         if mission.headers and urls.origin(url) not in job.scope.named_origins:
             mission.headers = without_credentials(mission.headers)
         if carry:
