@@ -101,8 +101,7 @@ def test_a_secret_is_sent_but_never_written(serve, project):
     }
     fields = {"url": {"meta": "url"}, "from": {"meta": "referrer"}}
     fields["link"] = {"css": "a", "attr": "href", "type": "url"}
-    # The archive would keep the page that repeats the secret, as it keeps all that sites send.
-    project.write(start, {"page": {"fields": fields, "follow": "a"}}, archive=False)
+    project.write(start, {"page": {"fields": fields, "follow": "a"}})
     run = project.cli("run", "job.yaml", "-o", "out.jsonl", env={"KEY": SECRET})
 
     escaped = "s3cr3t%2F%2B%26value"
