@@ -12,7 +12,14 @@ ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "examples/README.md"]
 EXAMPLES = [
     pytest.param(kind, text, id=f"{name}-{number}")
-    for name in ("python.md", "records.md", "scrapy.md", "../README.md", "../README.zh.md")
+    for name in (
+        "python.md",
+        "records.md",
+        "trust.md",
+        "scrapy.md",
+        "../README.md",
+        "../README.zh.md",
+    )
     for number, (kind, text) in enumerate(blocks(name))
     if kind in ("python", "yaml")
 ]

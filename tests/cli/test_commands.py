@@ -85,14 +85,13 @@ def test_status_why_and_retry(serve, project):
     assert [row["title"] for row in project.lines()] == ["home", "flaky", "new", None]
 
 
-def test_vars_belong_to_their_crawl_folder(serve, project):
+def test_a_pass_speaks_only_for_its_own_vars(serve, project):
     site = serve({"*": lambda request: page(request.json["n"] + 1)})
     project.write({"url": site.url, "json": {"n": "{n}"}}, vars={"n": 1})
     assert project.cli("run", "job.yaml", "--var", "n=5", "-o", "-").stdout == '{"title":"6"}\n'
-    refused = project.cli("run", "job.yaml")
-    assert refused.returncode == 2
-    assert "--dir" in refused.stderr
-    assert "--fresh" in refused.stderr
+    refused = project.cli("retry", "job.yaml")
+    assert (refused.returncode, "another value for n" in refused.stderr) == (2, True)
+    assert project.cli("run", "job.yaml", "-o", "-").stdout == '{"title":"6"}\n{"title":"2"}\n'
 
     (project.folder / "job.crawl/notes.txt").write_text("mine")
     assert project.cli("run", "job.yaml", "--fresh", "-o", "-").stdout == '{"title":"2"}\n'

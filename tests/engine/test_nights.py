@@ -153,7 +153,7 @@ class Nights:
             self.crawler().export(self.project.folder / DATABASE, meta=True)
         else:
             self.crawler().accept(self.output())
-        assert self.crawler().status().held == []
+        assert {held.cause for held in self.crawler().status().held} <= {"failed"}
         self.records = self.read_records()
         self.check_database()
 

@@ -1,4 +1,4 @@
-"""Running a job again: the archive, revisit, replay, edits and collapses."""
+"""Running a job again: the archive, revisit, replay and edits."""
 
 import time
 from pathlib import Path
@@ -24,7 +24,7 @@ def everything(project):
     return project.cli("export", "job.yaml", "-o", "-", "--all").stdout.count("\n")
 
 
-def test_rows_are_replaced_and_leave_only_after_a_complete_pass(serve, project):
+def test_rows_are_replaced_and_leave_only_on_evidence(serve, project):
     site = shop(serve, 3)
     project.crawl(site.url, shop_rules())
     site.pages["/0"] = page(0)
@@ -33,7 +33,7 @@ def test_rows_are_replaced_and_leave_only_after_a_complete_pass(serve, project):
     site.pages["/"] = 500
     assert project.crawl().titles == ["0", "1", "2"]
     site.pages |= {"/": page("", "/0", "/1"), "/1": 500}
-    assert project.crawl().titles == ["0", "1", "2"]
+    assert project.crawl().titles == ["0", "1"]
     site.pages["/1"] = 404
     assert (project.crawl().titles, everything(project)) == (["0"], 3)
 
@@ -41,7 +41,9 @@ def test_rows_are_replaced_and_leave_only_after_a_complete_pass(serve, project):
 def test_a_pass_stopped_by_its_budget_removes_nothing(serve, project):
     site = shop(serve, 3)
     project.crawl(site.url, shop_rules())
-    assert project.crawl(site.url, shop_rules(), max_pages=2).titles == ["0", "1", "2"]
+    result = project.crawl(site.url, shop_rules(), max_pages=2)
+    assert (result.titles, result.held) == (["0", "1", "2"], {"budget": 2})
+    assert result.report.exit_status == 0
 
 
 @pytest.mark.parametrize(
@@ -72,7 +74,7 @@ def test_pages_that_are_not_due_are_not_requested_and_stay_linked_or_not(serve, 
     project.crawl(site.url, rules, archive=False)
     extra = ["/note"] * follows
     for links, new in ((["/2", "/old", "/4"], ["/4"]), (["/4"], []), ([], [])):
-        site.pages["/"] = page("", *links)
+        site.pages["/"] = page("" if links else "No results", *links)
         site.log.clear()
         result = project.crawl()
         assert sorted(site.paths) == ["/", *new, *extra]
@@ -93,24 +95,29 @@ def test_a_page_is_due_once_it_is_old_enough(serve, project, monkeypatch):
 def test_an_edit_reaches_pages_that_are_not_due_without_a_request(serve, project):
     site = shop(serve, 2)
     project.crawl(site.url, shop_rules(revisit="never"))
-    site.pages["/"] = page("")
+    site.pages["/"] = page("No results")
     site.log.clear()
     result = project.crawl(site.url, shop_rules(revisit="never", fields={"name": "h1"}))
     assert (result.rows, site.paths) == ([{"name": "0"}, {"name": "1"}], ["/"])
 
 
-def test_an_edit_never_leaves_stale_rows_beside_new_ones(serve, project):
+def test_the_rows_of_a_failed_page_outlast_an_edit_under_the_new_names(serve, project):
     site = shop(serve, 3)
     rules = shop_rules()
     rules["list"]["fields"] = {"title": {"value": "list"}}
     project.crawl(site.url, rules)
     site.pages["/1"] = 500
     rules["item"]["fields"] = {"name": "h1"}
-    assert project.crawl(site.url, rules).rows == [{"title": "list"}, {"name": "0"}, {"name": "2"}]
+    result = project.crawl(site.url, rules)
+    assert result.rows == [{"title": "list"}, {"name": "1"}, {"name": "0"}, {"name": "2"}]
+    assert result.held == {"failed": 1}
 
-    site.pages["/"] = 500
-    rules["list"]["fields"] = {"other": "h1"}
-    assert project.crawl(site.url, rules).rows == [{"name": "0"}, {"name": "2"}]
+    rules["item"]["key"] = "name"
+    result = project.crawl(site.url, rules)
+    assert sorted(row["name"] for row in result.rows[1:]) == ["0", "1", "2"]
+    site.pages["/1"] = page("1")
+    result = project.crawl()
+    assert (result.rows[1:], result.held) == ([{"name": n} for n in "012"], {})
 
 
 def test_replay_applies_new_rules_offline(serve, project):
@@ -147,7 +154,7 @@ def test_replay_follows_chains_and_forms(serve, project):
     rules = {"format": "json", "each": "items", "fields": {"n": "."}, "paginate": {"number": "p"}}
     result = project.crawl({"url": site.url, "form": "form"}, {"api": rules})
     site.log.clear()
-    assert result.crawler.run(mode="replay").complete
+    assert result.crawler.run(mode="replay").exit_status == 0
     assert (list(result.crawler.records()), site.log) == ([{"n": n} for n in "123"], [])
 
 
@@ -160,11 +167,11 @@ def test_replay_needs_an_archive(serve, project):
 @pytest.mark.parametrize(
     ("change", "warning"),
     [
-        (lambda n, text: text.replace("sale", "offer"), "item.sale collapsed from 100% to 0%"),
-        (lambda n, text: text.replace("<a", "<b"), "item pages gave no item rows"),
+        (lambda n, text: text.replace("sale", "offer"), "6 records of item: sale went empty"),
+        (lambda n, text: text.replace("<a", "<b"), "6 records of item: their page, or a listing"),
     ],
 )
-def test_a_collapse_is_loud_and_keeps_the_earlier_rows(serve, project, change, warning):
+def test_a_redesign_is_loud_and_keeps_the_earlier_rows(serve, project, change, warning):
     site = shop(serve, 6)
     good = dict(site.pages)
     before = project.crawl(site.url, shop_rules())
@@ -176,10 +183,10 @@ def test_a_collapse_is_loud_and_keeps_the_earlier_rows(serve, project, change, w
 
     site.pages = {path: text.replace(">9<", ">8<") for path, text in good.items()}
     result = project.crawl()
-    assert ([row["sale"] for row in result.rows], result.report.complete) == (["8"] * 6, True)
+    assert ([row["sale"] for row in result.rows], result.report.exit_status) == (["8"] * 6, 0)
 
 
-def test_after_a_collapse_the_rules_can_be_mended_offline(serve, project):
+def test_after_a_redesign_the_rules_can_be_mended_offline(serve, project):
     site = shop(serve, 6)
     project.crawl(site.url, shop_rules())
     site.pages = {path: text.replace("sale>9", "offer>7") for path, text in site.pages.items()}

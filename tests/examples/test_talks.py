@@ -158,7 +158,7 @@ def test_killed_in_a_download(example):
             return talks(request)
         if request.headers["Range"] == f"bytes={half}-":
             part = f"bytes {half}-{len(whole) - 1}/{len(whole)}"
-            return Reply(whole[half:], "image/svg+xml", 206, {"Content-Range": part})
+            return Reply(whole[half:], "image/svg+xml", 206, {"Content-Range": part, "ETag": '"1"'})
         headers = {"Content-Length": str(len(whole)), "ETag": '"1"'}
         return None if release.is_set() else Reply(pieces(), "image/svg+xml", 200, headers)
 

@@ -30,7 +30,8 @@ class Shop:
         for name, declared in (types or {}).items():
             fields[name]["type"] = declared
         page = {"format": "json", "each": "items", "table": table, "fields": fields}
-        self.project.crawl(self.site.url, {"api": page | ({"key": key} if key else {})})
+        pages = {"api": page | ({"key": key} if key else {})}
+        self.project.crawl(self.site.url, pages, checks={"max_loss": 1})
         return self
 
     def export(self, name, **options):

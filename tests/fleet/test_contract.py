@@ -29,7 +29,7 @@ CONTRACT = {
         "a_form_login_that_expires_into_the_login_page",
     ],
     "engine.test_passes": [
-        "rows_are_replaced_and_leave_only_after_a_complete_pass",
+        "rows_are_replaced_and_leave_only_on_evidence",
         "a_304_reads_the_archived_page_again_with_its_links",
         "replay_applies_new_rules_offline",
     ],

@@ -103,7 +103,7 @@ def test_ten_million_starts_are_fed_as_needed_and_resume_in_place(serve, project
         result = project.crawl(start, max_pages=budget, fetch={"concurrency": 1})
         assert site.paths == [f"/{n}" for n in range(1, budget + 1)]
         assert result.report.found < budget + 40
-        assert (result.report.finished, result.report.complete) == (True, False)
+        assert result.report.finished
 
 
 def sitemap(*locations, kind="url"):

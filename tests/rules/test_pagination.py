@@ -285,7 +285,7 @@ def test_the_budget_stops_a_chain_and_says_so(serve, crawl):
         f"{site.url}/?p=1", api({"number": "p", "ahead": 3, "total": "count"}), max_pages=4
     )
     assert (numbers(result), len(site.paths), result.report.exit_status) == ([1, 2, 3, 4], 4, 0)
-    assert not result.report.complete
+    assert endings(result) == {"over_budget": 1}
 
 
 @pytest.mark.parametrize("ahead", [1, 5])

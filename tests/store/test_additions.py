@@ -23,13 +23,17 @@ def titles(project):
     return sorted(row["title"] for row in project.lines())
 
 
-def test_a_replay_keeps_the_rows_of_added_missions_and_the_next_pass_does_not(project, site):
+def test_a_replay_reads_added_missions_and_the_next_pass_only_keeps_their_rows(project, site):
     project.write(site.url)
     project.cli("add", "job.yaml", f"{site.url}/added")
     project.crawl()
     project.cli("replay", "job.yaml", "-o", "out.jsonl")
     assert (titles(project), len(site.paths)) == (["/", "/added"], 2)
-    assert project.crawl().titles == ["/"]
+    result = project.crawl()
+    assert (result.titles, result.held) == (["/", "/added"], {"other_start": 1})
+    assert (result.report.exit_status, site.paths[2:]) == (0, ["/"])
+    result.crawler.accept()
+    assert list(result.crawler.records()) == [{"title": "/"}]
 
 
 @pytest.mark.parametrize("is_edited", [False, True])

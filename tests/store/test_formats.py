@@ -57,7 +57,9 @@ def stored(request, tmp_path):
 
 
 def test_it_gives_every_record_and_version_that_it_held(stored):
-    assert everything(stored) == (stored.folder / "job.crawl/records.jsonl").read_text("utf-8")
+    saved = stored.lines("job.crawl/records.jsonl")
+    now = map(json.loads, everything(stored).splitlines())
+    assert list(now) == [{"_stale": False} | record for record in saved]
     status = json.loads(stored.cli("status", "job.yaml", "--json").stdout)
     assert (status["pass_number"], status["finished"], status["tables"]["tea"]) == (2, False, 4)
     assert len(stored.cli("search", "job.yaml", "龙井", "--json").stdout.splitlines()) == 4
@@ -73,7 +75,16 @@ def test_it_resumes_where_it_stopped_and_replays(stored, serve, monkeypatch):
         assert [tea["price"] for tea in crawler.records("tea")] == [11, 20, 33, 50]
         assert {Path(tea["photo"]).read_bytes() for tea in crawler.records("tea")} == {b"\x89PNG"}
         assert list(crawler.records("totals")) == [{"name": "teas", "count": 5}]
-        assert crawler.run(mode="replay").complete
+        assert crawler.run(mode="replay").exit_status == 0
+
+
+def test_what_it_held_is_safe_from_the_next_bad_night(stored, serve, monkeypatch):
+    site = serve({"*": shop(SECOND), "http://shop.example/tea/3": "<p>Not so fast"})
+    monkeypatch.setenv("PROXY", site.url)
+    monkeypatch.setattr("rulecrawl.frontier.endings.backoff", lambda *_: 0.01)
+    result = stored.crawl()
+    assert sorted(tea["price"] for tea in result.crawler.records("tea")) == [11, 20, 30, 50]
+    assert (result.report.exit_status, result.held) == (3, {"failed": 1})
 
 
 @pytest.mark.parametrize("command", ["run", "status"])

@@ -11,6 +11,7 @@ import pytest
 from rulecrawl import Crawler, UsageError
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Batch
+from rulecrawl.store.rows import NewRows
 from rulecrawl.store.store import Store
 from tests.support.project import wait_until
 from tests.support.site import Reply
@@ -34,7 +35,10 @@ def naive(pages):
 def put(store, tag, rows, turn):
     store.missions.add(Mission("http://h/", page="p", tag=tag), "h", 0, 0, None, 1, None, None)
     batch = Batch("t", COLUMNS, list(map(msgspec.json.encode, rows)), [row["id"] for row in rows])
-    store.rows.replace(store.missions.standing(tag).id, tag, turn, [batch] * bool(rows), 1.0)
+    mission = store.missions.standing(tag).id
+    store.rows.delete(old := store.rows.of_mission(mission))
+    store.rows.add(NewRows(mission, turn, [batch], [batch.keys], 1.0))
+    store.merger.rebuild(("t", row.key) for row in old if row.key not in batch.keys)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -58,9 +62,9 @@ def test_records_equal_a_naive_merge_whatever_the_order(tmp_path, seed):
                 pages[tag] = pages[tag] if tag in pages and rng.random() < 0.5 else random_rows()
                 put(store, tag, pages[tag], turn := turn + 1)
                 assert {r["id"]: r for r in store.records.values("t")} == naive(pages)[0]
-            store.rows.forget_replaced()
             if rng.random() < 0.5:
-                store.rows.retire_unreached()
+                for tag in pages.keys() - reached:
+                    put(store, tag, [], turn := turn + 1)
                 pages = {tag: pages[tag] for tag in reached}
             store.merger.settle_conflicts()
 
@@ -164,7 +168,7 @@ def test_a_failing_hook_fails_its_page_with_nothing_kept_and_retry_goes_on(serve
     assert (report.exit_status, "AssertionError" in report.failures[0].detail) == (3, True)
     assert [r.get("talks", r.get("id")) for r in crawler.records()] == [1, 1]
     broken.clear()
-    assert crawler.run(mode="retry").complete
+    assert crawler.run(mode="retry").exit_status == 0
     assert [r.get("talks", r.get("id")) for r in crawler.records()] == [1, 2, 3, 3]
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from rulecrawl.job.spec import ValueType
+from rulecrawl.model.holds import HOLD_MEANINGS
 from rulecrawl.model.reasons import Problem, Reason
 from rulecrawl.studio.server import ASSETS
 
@@ -29,6 +30,7 @@ def test_every_text_that_is_asked_for_exists():
     families = {
         "reason.": Reason,
         "problem.": Problem,
+        "held.": HOLD_MEANINGS,
         "error.": found(r'Refused\(\s*"(\w+)"', ASSETS.parent, "*.py")
         | found(r'code(?:: str)? ?= ?"(\w+)"', ASSETS.parents[1] / "infer", "*.py")
         | found(r'code"?: "(\w+)"', ASSETS.parent, "**/*.[pj][ys]"),

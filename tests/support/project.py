@@ -30,6 +30,10 @@ class Crawl:
         return {c.reason.value: c.count for c in self.report.failures + self.report.skips}
 
     @property
+    def held(self):
+        return {held.cause.value: held.records for held in self.report.held}
+
+    @property
     def problems(self):
         return {(p.problem.value, p.rule): p.count for p in self.report.problems}
 

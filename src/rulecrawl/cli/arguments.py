@@ -30,6 +30,7 @@ def parser() -> argparse.ArgumentParser:
     run = command("crawling.run", "crawl, or resume a crawl", "books.yaml -o books.csv")
     retry = command("crawling.retry", "fetch again what failed", "books.yaml -o books.csv")
     replay = command("crawling.replay", "extract again from the archive", "books.yaml -o books.csv")
+    accept = command("crawling.accept", "apply what the last pass held", "books.yaml -o books.db")
     check = command("crawling.check", "validate a job, with no request", "books.yaml")
     extract = command(
         "extracting.extract", "print one document's rows", "books.yaml a.html --explain"
@@ -46,11 +47,11 @@ def parser() -> argparse.ArgumentParser:
     command("extracting.schema", "print the JSON Schema of job files", "> job.schema.json")
     command("crawling.demo", "crawl a small bundled site to a CSV file", "")
 
-    for each in (run, retry, replay, check, status, why, export, search, suggest, add):
+    for each in (run, retry, replay, accept, check, status, why, export, search, suggest, add):
         each.add_argument("job", type=_job, metavar="JOB", help="the job file, YAML or JSON")
-    for each in (run, retry, replay, status, why, export, search, suggest, add):
+    for each in (run, retry, replay, accept, status, why, export, search, suggest, add):
         each.add_argument("--dir", help="the crawl folder (default: NAME.crawl beside the job)")
-    for each in (run, retry, replay, export):
+    for each in (run, retry, replay, accept, export):
         each.add_argument(
             "-o", "--output", action=_Once, metavar="TARGET", required=each is export, help=_OUTPUT
         )
@@ -59,11 +60,13 @@ def parser() -> argparse.ArgumentParser:
             "--changed", action="store_true", help="only what changed since TARGET was last written"
         )
         each.add_argument("--history", action="store_true", help="a row for each version")
-        each.add_argument("--meta", action="store_true", help="add version, times and source URL")
+        each.add_argument(
+            "--meta", action="store_true", help="add version, times, source and _stale"
+        )
         each.add_argument("--field", help="the field that is each Markdown file's text")
-    for each in (run, retry, replay, export, extract):
+    for each in (run, retry, replay, accept, export, extract):
         each.add_argument("--table", help="write only this table")
-    for each in (run, retry, replay, check, extract, add):
+    for each in (run, retry, replay, accept, check, extract, add):
         each.add_argument(
             "--var",
             type=_assignment,
@@ -87,6 +90,7 @@ def parser() -> argparse.ArgumentParser:
     add.add_argument("--page", metavar="TYPE", help="default: the first page type")
     add.add_argument("--last", action="store_true", help="let a crawl that is kept open finish")
     run.add_argument("--fresh", action="store_true", help="discard the earlier crawl first")
+    accept.add_argument("--failed", action="store_true", help="also drop what failed pages keep")
     status.add_argument("--json", action="store_true", help="print one JSON object")
     why.add_argument("url", metavar="URL", help="a URL, or a mission's tag")
     extract.add_argument("rules", metavar="RULES", help="a job, a page type, fields or $ rules")

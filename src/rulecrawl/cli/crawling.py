@@ -8,7 +8,7 @@ from typing import Any
 from rulecrawl.cli import INTERRUPTED, summary
 from rulecrawl.cli.arguments import parser
 from rulecrawl.cli.exporting import outcome, target_of
-from rulecrawl.cli.jobs import as_typed
+from rulecrawl.cli.jobs import as_typed, crawl_folder, spec_of
 from rulecrawl.cli.process import prepare_for_crawling
 from rulecrawl.cli.progress import show_progress
 from rulecrawl.cli.terminal import counted, say
@@ -23,9 +23,10 @@ from rulecrawl.store.store import Store
 
 _OF_OUTPUT = "table", "all", "changed", "history", "meta", "field"
 _OPENINGS = {
-    Opening.RESUMED: "Resuming the crawl in {}",
     Opening.AGAIN: "The crawl in {} had finished, so this is a new pass",
     Opening.EDITED: "The job has changed since the crawl in {}, so this is a new pass",
+    Opening.OTHER_VARS: "This is a new pass. The records that other --var values gave stay in {}",
+    Opening.OUTDATED: "The crawl in {} is too old to be worth writing out, so this is a new pass",
 }
 
 
@@ -45,6 +46,21 @@ def replay(options: Namespace) -> int:
     with Store.read(crawler.dir):
         pass
     return _crawl(crawler, options, mode="replay")
+
+
+def accept(options: Namespace) -> int:
+    with Store.read(crawl_folder(options)) as store:
+        held, values = store.meta.held, store.meta.vars
+    # The job may need values for its vars, and what is applied is that pass's.
+    known = spec_of(options).vars
+    variables = {name: value for name, value in values.items() if name in known}
+    crawler = Crawler.from_file(options.job, dir=options.dir, vars=variables | dict(options.var))
+    target = _target(crawler, options)
+    report = crawler.accept(target, failed=options.failed)
+    lines = [*summary.applied(held, report.held), *summary.held(report, as_typed(options))]
+    say(crawler.job.secrets.mask("\n".join(lines + _written(target, report, options))))
+    is_holding = any(one.cause.is_alarm for one in report.held)
+    return 3 if is_holding or report.rejected else 0
 
 
 def check(options: Namespace) -> int:
@@ -77,13 +93,26 @@ def _crawler(options: Namespace) -> Crawler:
     return Crawler.from_file(options.job, dir=options.dir, vars=dict(options.var))
 
 
-def _crawl(crawler: Crawler, options: Namespace, **how: Any) -> int:
+def _target(crawler: Crawler, options: Namespace) -> Target | None:
     target = target_of(options) if options.output else None
     if target:
         target.use_job(crawler.job.spec, crawler.job.path)
     elif flags := [flag for flag in _OF_OUTPUT if getattr(options, flag)]:
         raise UsageError(f"--{flags[0]} says what -o writes, so give -o TARGET too")
-    job = as_typed(options)
+    return target
+
+
+def _written(target: Target | None, report: Report, options: Namespace) -> list[str]:
+    lines = outcome(target) if target else []
+    if target and report.exit_status == 1 and not target.written and target.exists():
+        lines.append(f"{target.place} was left as it was.")
+    if target is None and any(report.tables.values()):
+        lines.append(f"To write the records out: rulecrawl export {as_typed(options)} -o FILE.csv")
+    return lines
+
+
+def _crawl(crawler: Crawler, options: Namespace, **how: Any) -> int:
+    target, job = _target(crawler, options), as_typed(options)
     how |= {name: getattr(options, name) for name in Staffing._fields}
     crawler.on_notice = say
     started = time.monotonic()
@@ -97,11 +126,7 @@ def _crawl(crawler: Crawler, options: Namespace, **how: Any) -> int:
 
     lines = [f"Finished in {time.monotonic() - started:.1f} s: {summary.counts(report)}"]
     lines += summary.details(report, options.job, job)
-    lines += outcome(target) if target else []
-    if target and report.exit_status == 1 and not target.written and target.exists():
-        lines.append(f"{target.place} was left as it was.")
-    if target is None and any(report.tables.values()):
-        lines.append(f"To write the records out: rulecrawl export {job} -o FILE.csv")
+    lines += _written(target, report, options)
     say(crawler.job.secrets.mask("\n".join(lines)))
     return report.exit_status
 

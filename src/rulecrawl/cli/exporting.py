@@ -22,7 +22,7 @@ def export(options: Namespace) -> int:
         target.write(store)
     for line in outcome(target):
         say(line)
-    return 3 if target.rejected else 0
+    return 3 if target.rejected or target.is_holding else 0
 
 
 def target_of(options: Namespace) -> Target:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from argparse import Namespace
 
 import msgspec
@@ -11,6 +12,7 @@ from rulecrawl.cli.jobs import as_typed, crawl_folder
 from rulecrawl.cli.terminal import counted, say
 from rulecrawl.job.secrets import restore_references
 from rulecrawl.model import urls
+from rulecrawl.model.ages import ago
 from rulecrawl.store.report import fates, report
 from rulecrawl.store.store import Store
 
@@ -24,6 +26,7 @@ def status(options: Namespace) -> int:
     job = as_typed(options)
     state = "finished" if result.finished else "not finished"
     lines = [f"Pass {result.pass_number}, {state}: {summary.counts(result)}"]
+    lines += [f"It began {ago(time.time() - result.started_at)}"] if result.started_at else []
     lines += [f"Table {name}: {counted(n, 'record')}" for name, n in result.tables.items()]
     lines += ["Nodes:", *summary.nodes(result.nodes)] if result.nodes else []
     lines += summary.details(result, options.job, job)

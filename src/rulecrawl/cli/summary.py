@@ -6,6 +6,7 @@ from shlex import quote
 from textwrap import indent
 
 from rulecrawl.cli.terminal import counted
+from rulecrawl.model.holds import HOLD_MEANINGS, Held, Hold
 from rulecrawl.model.messages import Node
 from rulecrawl.model.reasons import ENDINGS, MEANINGS, Problem, Reason, describe_problem
 from rulecrawl.store.report import Cause, Fate, Report
@@ -58,18 +59,39 @@ def details(report: Report, job: str, command_line: str) -> Iterator[str]:
         yield f"Short of its total: got {short.got:,} of {short.total:,} from {short.url}"
     if len(report.shortfalls) > MOST_SHORTFALLS:
         yield f"{len(report.shortfalls) - MOST_SHORTFALLS:,} more listings fell short of theirs."
-    for before, now in ((collapse.before, collapse.now) for collapse in report.collapses):
-        what = f"{now.page} pages gave no {now.table} rows, and had given {before.rows:,}"
-        if now.rows:
-            was, now_is = _percent(before.filled, before.rows), _percent(now.filled, now.rows)
-            what = f"the fill rate of {now.page}.{now.field} collapsed from {was} to {now_is}"
-        yield f"WARNING: {what}. This pass is incomplete, and the earlier rows are kept."
-    if report.collapses:
-        yield "If the site has changed, edit the rules and use replay. To accept it, use --fresh."
+    yield from held(report, command_line)
     if report.failed or any(skip.reason is Reason.NOT_ARCHIVED for skip in report.skips):
         yield f"To fetch what is missing: rulecrawl retry {command_line}"
     if report.exit_status == 1 and report.finished and not report.failed:
         yield "No rows were found." if report.done else "No page could be read."
+
+
+def held(report: Report, command_line: str) -> Iterator[str]:
+    """How many records keep old data, why, and what to do about it."""
+    if report.held:
+        yield "Held, and marked as _stale:" if any(one.records for one in report.held) else "Held:"
+    for one in report.held:
+        what = f"{counted(one.records, 'record')} of {one.table}" if one.records else one.table
+        why = HOLD_MEANINGS[one.cause].format(field=one.field)
+        yield f"  {f'{what}: ' * bool(what)}{why}{f', such as {one.url}' * bool(one.url)}"
+    causes = {one.cause for one in report.held}
+    if causes & {Hold.FIELD_EMPTIED, Hold.FIELD_MISSING}:
+        yield f"If the site's markup has changed, edit the rules: rulecrawl replay {command_line}"
+    if any(cause.is_acceptable for cause in causes):
+        yield f"If the change is real, apply it: rulecrawl accept {command_line}"
+    if Hold.FAILED in causes:
+        accept = f"rulecrawl accept {command_line} --failed"
+        yield f"A later run clears what failed pages keep. If they are gone for good: {accept}"
+
+
+def applied(before: list[Held], after: list[Held]) -> Iterator[str]:
+    still = {(one.cause, one.table, one.field) for one in after}
+    done = [one for one in before if (one.cause, one.table, one.field) not in still]
+    for one in (one for one in done if one.records):
+        what = f"Emptied {one.field} in" if one.field else "Applied the removal of"
+        yield f"{what} {counted(one.records, 'record')} of {one.table}"
+    if not before:
+        yield "The last pass held nothing."
 
 
 def nodes(listed: list[Node]) -> Iterator[str]:

@@ -6,7 +6,6 @@ Every function is pure, takes time in proportion to the body, and raises for no 
 import re
 from contextlib import suppress
 from copy import copy
-from enum import StrEnum
 from functools import cache
 from hashlib import blake2b
 from typing import Any
@@ -15,6 +14,7 @@ from urllib.parse import unquote
 from rulecrawl.document import markup, phrases
 from rulecrawl.document.document import Document
 from rulecrawl.model.errors import DocumentError
+from rulecrawl.model.findings import Notice
 from rulecrawl.model.response import Response
 
 _QUOTE = 200
@@ -55,15 +55,6 @@ _WRAPPERS = ("meta", "head", "header", "status", "baseresp", "response", "body",
 _FAILED = ("error", "fail", "failed", "failure")
 
 _regex = cache(re.compile)
-
-
-class Notice(StrEnum):
-    """What a page says in place of its content."""
-
-    CHALLENGE = "challenge"  # A bot check or a firewall's page, beyond reasonable doubt.
-    REFUSAL = "refusal"  # A block, rate limit, login wall or outage, or an API's error.
-    NO_RESULTS = "no_results"  # A list or a search says that it is empty.
-    NOT_FOUND = "not_found"  # The page or item does not exist.
 
 
 def heading(document: Document) -> str:

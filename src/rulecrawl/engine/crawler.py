@@ -2,8 +2,9 @@
 
 import inspect
 import logging
+import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import aclosing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -31,13 +32,15 @@ from rulecrawl.export.targets import Target
 from rulecrawl.job.job import Job, mistakes_in
 from rulecrawl.job.secrets import literal, restore_references
 from rulecrawl.model import urls
+from rulecrawl.model.ages import ago
 from rulecrawl.model.errors import JobError, UsageError, unknown
+from rulecrawl.model.holds import Hold
 from rulecrawl.model.messages import Added
 from rulecrawl.model.mission import Mission
 from rulecrawl.rules.ruleset import Rules
 from rulecrawl.store import additions
 from rulecrawl.store.additions import Addition
-from rulecrawl.store.report import Report
+from rulecrawl.store.report import Report, report
 from rulecrawl.store.store import Store
 
 H = TypeVar("H", bound=Handler)
@@ -67,6 +70,7 @@ class Crawler(Results):
         for one in starts:
             if not isinstance(one, Mapping):
                 self.add(one)
+        self._given.extend(map(replace, self._starts))
 
     @classmethod
     def from_file(
@@ -89,6 +93,8 @@ class Crawler(Results):
         Results.__init__(self, job, folder)
         self.hooks = Hooks()
         self._starts: list[Mission] = []
+        # Those that it was made with, as against those added since.
+        self._given: list[Mission] = []
         self._inbox: deque[Mission] = deque()
         self._owner: Owner | None = None
         self._rules: Rules | None = None
@@ -224,22 +230,36 @@ class Crawler(Results):
         redis: str | None = None,
         keep_open: bool = False,
     ) -> Report:
-        target = output if output is None or isinstance(output, Target) else self._target(output)
-        staffing = Staffing(workers, redis, keep_open)
+        target, staffing = self._as_target(output), Staffing(workers, redis, keep_open)
         with self._running(fresh, mode, target, staffing) as (owner, store):
+            return await self._finish(owner, store, target)
+
+    def accept(self, output: Output = None, *, failed: bool = False) -> Report:
+        """Apply what the last pass held. With `failed`, also drop what failed pages keep."""
+        return run_to_end(self.aaccept(output, failed=failed))
+
+    async def aaccept(self, output: Output = None, *, failed: bool = False) -> Report:
+        holds = [hold for hold in Hold if hold.is_acceptable or (failed and hold is Hold.FAILED)]
+        target = self._as_target(output)
+        with self._running(False, "retry", target, Staffing(), holds) as (owner, store):
+            return await self._finish(owner, store, target)
+
+    def _as_target(self, output: Output) -> Target | None:
+        return output if output is None or isinstance(output, Target) else self._target(output)
+
+    async def _finish(self, owner: Owner, store: Store, target: Target | None) -> Report:
+        await owner.run()
+        while self._inbox:
             await owner.run()
-            while self._inbox:
-                await owner.run()
-            result = passes.conclude(store)
-            # A crawl that got nothing must not wipe out an earlier export.
-            if target and (result.exit_status != 1 or not target.exists()):
-                target.write(store, then=lambda: passes.close_pass(store))
-            else:
-                passes.close_pass(store)
-            if target and target.rejected:
-                status = result.exit_status or 3
-                return replace(result, rejected=target.rejected, exit_status=status)
-            return result
+        result = report(store)
+        # A crawl that got nothing must not wipe out an earlier export.
+        if target and (result.exit_status != 1 or not target.exists() or store.meta.is_accepted):
+            target.write(store, then=lambda: passes.close_pass(store))
+        else:
+            passes.close_pass(store)
+        if target and (target.rejected or target.is_holding):
+            return replace(result, rejected=target.rejected, exit_status=result.exit_status or 3)
+        return result
 
     async def __aiter__(self) -> AsyncIterator[dict[str, Any]]:
         """Records as they are committed. Those with a key or a file come last, once whole."""
@@ -254,7 +274,12 @@ class Crawler(Results):
 
     @contextmanager
     def _running(
-        self, fresh: bool, mode: Mode, target: Target | None, staffing: Staffing
+        self,
+        fresh: bool,
+        mode: Mode,
+        target: Target | None,
+        staffing: Staffing,
+        accepted: Collection[Hold] = (),
     ) -> Iterator[tuple[Owner, Store]]:
         if self._owner:
             advice = "To leave `async for` early, iterate inside aclosing(aiter(crawler))."
@@ -264,7 +289,7 @@ class Crawler(Results):
         if mode not in get_args(Mode):
             raise UsageError(unknown("mode", mode, get_args(Mode)))
         with mistakes_in(self.job.path):
-            if mode != "replay":
+            if mode != "replay" and not accepted:
                 self.job.secrets.require()
         if target and not self.hooks.make_columns:
             target.check(rules.columns)
@@ -273,20 +298,34 @@ class Crawler(Results):
             witness_in(self.dir) as witness,
             mistakes_in(self.job.path),
         ):
-            self.opening = passes.open_pass(self.job, rules, store, mode)
+            if accepted:
+                self.opening = passes.open_to_accept(store)
+            else:
+                self.opening = passes.open_pass(self.job, rules, store, mode, self._given)
+                self._announce(self.opening, store)
             parts = self.job, rules, self.hooks, store
             crew = staffing.crew(*parts, self.on_notice)
             self._owner = owner = Owner(*parts, self._inbox, crew, witness)
             owner.is_open = staffing.keep_open
             self._rules = rules
-            self._inbox.extendleft(reversed(self._starts))
-            if self.opening in (passes.Opening.AGAIN, passes.Opening.EDITED):
+            if accepted:
+                owner.waive(accepted)
+            else:
+                self._inbox.extendleft(reversed(self._starts))
+            if self.opening.is_new_crawl:
                 owner.cookies.end_session()
             try:
                 yield owner, store
             finally:
                 self._owner = self._rules = None
                 self._inbox.clear()
+
+    def _announce(self, opening: passes.Opening, store: Store) -> None:
+        """Old data must not pass for new, so a run that goes on with some says how old it is."""
+        if opening in (passes.Opening.RESUMED, passes.Opening.UNWRITTEN):
+            began = f"began {ago(time.time() - store.meta.started_at)}"
+            left = ", and has only its output left to write" * (opening != passes.Opening.RESUMED)
+            self.on_notice(f"Resuming the crawl in {self.dir}, which {began}{left}")
 
     def load_handlers(self, path: Path) -> None:
         """The file's hooks go on the `crawler` that it is given, or on one that it makes."""

@@ -10,7 +10,7 @@ from rulecrawl.job.starts import Start
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Refusal
 from rulecrawl.rules.ruleset import Rules
-from rulecrawl.store.store import Meta
+from rulecrawl.store.meta import Meta
 
 BATCH = 1000
 # While some hosts keep their missions waiting, others' may lie this far on in the list.
@@ -27,11 +27,13 @@ class Feeder:
         everything = ((start, values) for start in job.starts for values in start.values())
         self._rest: Iterator[tuple[Start, Any]] = islice(everything, meta.starts_fed, None)
         self._low_water = 0
+        self.is_closed = False
 
     def feed(self, *, is_idle: bool = False, has_room: bool = False) -> bool:
         """Says whether it fed any."""
         frontier, meta = self._frontier, self._meta
-        if not meta.starts_left or (frontier.intake.over_budget and meta.starts_fed):
+        is_spent = frontier.intake.over_budget and meta.starts_fed
+        if self.is_closed or not meta.starts_left or is_spent:
             return False
         is_hungry = has_room and frontier.intake.queued < LONGEST_BACKLOG
         if not (is_idle or is_hungry or frontier.started >= self._low_water):

@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rulecrawl.engine.courier import Courier
@@ -20,6 +20,7 @@ from rulecrawl.engine.worker import Worker
 from rulecrawl.fetch.cookies import CookieJar
 from rulecrawl.frontier.frontier import Frontier
 from rulecrawl.job.job import Job
+from rulecrawl.model.holds import Hold
 from rulecrawl.model.messages import Node
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Answered, AnyOutcome, Done, Expired, Failed, Lease
@@ -70,9 +71,10 @@ class Owner:
         self._epoch = time.time() - time.monotonic()
         suspects = witness.suspects if crew is None and hasattr(os, "fork") else None
         crew = forks(1, job, rules, hooks) if suspects else crew
-        self._frontier = frontier = Frontier(job, store, self._now(), is_remote=crew is not None)
+        frontier = Frontier(job, store, self._now(), rules.handled, is_remote=crew is not None)
+        self._frontier, self._writer = frontier, frontier.ledger.readings.writer
         if hooks.on_record:
-            frontier.ledger.run_hooks = RecordStore(job, store, hooks.on_record).run_hooks
+            self._writer.hooks = RecordStore(job, store, hooks.on_record).run_hooks
             # A hook's search reads what is committed, and must find the tables there.
             store.commit()
         self._feeder = Feeder(job, rules, frontier, store.meta)
@@ -135,9 +137,13 @@ class Owner:
         frontier, ledger = self._frontier, self._frontier.ledger
         queue = frontier.intake.queued, len(frontier.claims)
         hosts = len(frontier.hosts), frontier.hosts.paused(self._now())
-        return Progress(
-            ledger.done, *queue, ledger.failed, ledger.rows, *hosts, self._store.meta.nodes
-        )
+        counts = ledger.readings.done, *queue, ledger.endings.failed, self._writer.rows
+        return Progress(*counts, *hosts, self._store.meta.nodes)
+
+    def waive(self, holds: Collection[Hold]) -> None:
+        """Apply what was held for these reasons, and take no more starts."""
+        self._frontier.phases.waived = holds
+        self._feeder.is_closed = True
 
     def _step(self) -> bool:
         """Says whether there is more to do."""
@@ -160,13 +166,14 @@ class Owner:
         is_idle = next_time is None and not frontier.claims and not self._is_logging_in
         # With no worker present there is no room, however much is queued.
         is_idle = is_idle and (has_room or not frontier.intake.queued)
-        if self._feeder.feed(is_idle=is_idle, has_room=has_room) or (
-            is_idle and frontier.begin_next_phase()
-        ):
-            self._loop.call_soon(self._wakeup.set)
-            self._commit_at = now if is_idle else self._commit_at
-        elif is_idle and not self.is_open:
+        if is_idle and not self.is_open:
             self._look_around(now)
+        if self._inbox or self._feeder.feed(is_idle=is_idle, has_room=has_room):
+            self._loop.call_soon(self._wakeup.set)
+        elif is_idle and frontier.end_phase(is_open=self.is_open):
+            self._loop.call_soon(self._wakeup.set)
+            self._commit_at = now
+        elif is_idle and not self.is_open:
             self._wakeup.set()
             return bool(self._inbox)
         if self._commit_at is None and self._store.has_changes():
@@ -184,6 +191,10 @@ class Owner:
         capacity = dispatcher.capacity() if dispatcher else self._job.spec.fetch.concurrency
         room = 0 if self._awaits_login() else self._frontier.room(capacity)
         leases = self._frontier.claim(now, room)
+        searches = self._frontier.ledger.searches
+        if searches.needs_commit:
+            searches.needs_commit = False
+            self._commit()
         for lease in leases:
             lease.cookies = self.cookies.header(lease.route, now)
         for lease in dispatcher.send(leases) if dispatcher else leases:
@@ -223,7 +234,7 @@ class Owner:
         assert self._rules.login is not None
         try:
             await log_in(self._job, self._rules.login, self._courier)
-            self._frontier.ledger.sessions.logged_in()
+            self._frontier.ledger.logged_in(lasts=self._rules.login.lasts)
             self._is_logging_in = False
         except BaseException as error:
             self.stop_for(error)
@@ -290,8 +301,7 @@ class Owner:
         if not self._inbox:
             self._additions.committed()
         self._commit_at = None
-        ledger = self._frontier.ledger
-        turns, ledger.turns = ledger.turns, []
+        turns, self._writer.turns = self._writer.turns, []
         if self.on_commit:
             self.on_commit(turns)
 

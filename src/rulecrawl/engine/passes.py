@@ -1,81 +1,98 @@
-"""Whether a run resumes the last pass or begins another, and what the end of a pass settles."""
+"""Whether a run resumes the last pass or begins another."""
 
 import time
+from collections.abc import Sequence
 from enum import StrEnum
-from hashlib import blake2b
 from typing import Any, Literal
 
 import msgspec
-from msgspec.structs import replace
 
+from rulecrawl.engine.editions import digest, take_up_rules
 from rulecrawl.job.job import Job
 from rulecrawl.job.spec import listed
 from rulecrawl.model.errors import StoreError, UsageError
-from rulecrawl.rules.pages import PageType
+from rulecrawl.model.mission import Mission
 from rulecrawl.rules.ruleset import Rules
 from rulecrawl.store import additions
-from rulecrawl.store.fills import ENOUGH_ROWS
-from rulecrawl.store.report import Report, report
-from rulecrawl.store.store import Edition, Store
+from rulecrawl.store.store import Store
 
 Mode = Literal["run", "retry", "replay"]
+
+# A crawl whose output could not be written is worth writing for as long as it took, within these.
+OUTPUT_LASTS = 15 * 60, 6 * 3600
+# Many sites end a session that has been idle for about this long.
+SESSION_LASTS = 15 * 60
 
 
 class Opening(StrEnum):
     FIRST = "first"
     RESUMED = "resumed"
+    # The pass had ended, and only its output is left to write.
+    UNWRITTEN = "unwritten"
     AGAIN = "again"
+    OUTDATED = "outdated"
     EDITED = "edited"
+    OTHER_VARS = "other_vars"
     RETRY = "retry"
     REPLAY = "replay"
+    ACCEPT = "accept"
+
+    @property
+    def is_new_crawl(self) -> bool:
+        """Whether it begins a pass that makes requests, after an earlier one."""
+        return self in (Opening.AGAIN, Opening.OUTDATED, Opening.EDITED, Opening.OTHER_VARS)
 
 
-def open_pass(job: Job, rules: Rules, store: Store, mode: Mode) -> Opening:
-    meta = store.meta
+def open_pass(
+    job: Job, rules: Rules, store: Store, mode: Mode, given: Sequence[Mission]
+) -> Opening:
+    """`given` are the starts that the Crawler was made with."""
+    meta, spec, now = store.meta, job.spec, time.time()
+    store.follow_clock(now)
     variables = msgspec.json.decode(msgspec.json.encode(job.vars))
-    changed = [name for name, value in variables.items() if meta.vars.get(name, value) != value]
-    if changed:
-        raise UsageError(
-            f"{store.folder} was crawled with another value for {', '.join(changed)}. Choose "
-            "another folder with --dir, or discard that crawl with --fresh."
-        )
-    spec = job.spec
     starts = [start.fingerprint() for start in job.starts]
     reach = [starts, spec.pages, spec.scope, spec.max_depth]
-    fingerprint = _digest([*reach, job.encoding, *listed(spec.files)])
-    opening = _opening(job, store, mode, is_edited=meta.fingerprint != fingerprint)
+    fingerprint = digest([*reach, job.encoding, *listed(spec.files)])
+    given_starts = digest(sorted(map(msgspec.json.encode, given))) if given else meta.given_starts
+    has_other_given = meta.given_starts not in ("", given_starts)
+    is_edited = meta.fingerprint != fingerprint or has_other_given
+    opening = _opening(job, store, mode, variables, now, is_edited=is_edited)
+
     old_files = meta.files
     store.use_files(None if spec.files is None else job.home / spec.files)
-    if opening in (Opening.RESUMED, Opening.RETRY):
+    meta.fingerprint, meta.given_starts, meta.vars = fingerprint, given_starts, variables
+    meta.max_loss, meta.session = spec.checks.max_loss, meta.session + 1
+    login = digest(spec.login)
+    is_recent = opening is Opening.RESUMED and now - meta.saved_at < SESSION_LASTS
+    meta.is_logged_in, meta.login = meta.is_logged_in and is_recent and login == meta.login, login
+    if opening in (Opening.RESUMED, Opening.UNWRITTEN, Opening.RETRY):
         if opening is Opening.RETRY:
             meta.replaying, meta.phase = False, 1
             store.missions.requeue_failed()
         store.missions.unpark()
-        meta.closed = False
-    else:
-        # An edit half-way through begins the same work again, with what had been added to it.
-        if opening is not Opening.REPLAY and (meta.closed or meta.replaying):
-            additions.forget_taken(store.folder)
-        have_moved = meta.files != old_files
-        _begin(job, rules, store, replaying=opening is Opening.REPLAY, files_moved=have_moved)
-    meta.fingerprint, meta.vars = fingerprint, variables
+        if opening is not Opening.UNWRITTEN:
+            meta.closed, meta.ended_at = False, None
+        return opening
+
+    # An edit half-way through begins the same work again, with what had been added to it.
+    if opening is not Opening.REPLAY and (meta.closed or meta.replaying or not is_edited):
+        additions.forget_taken(store.folder)
+    _begin(
+        job, rules, store, replaying=opening is Opening.REPLAY, files_moved=meta.files != old_files
+    )
+    all_starts = [*map(digest, starts), *filter(None, [given_starts])]
+    meta.has_other_starts, meta.starts = not set(meta.starts) <= set(all_starts), all_starts
     return opening
 
 
-def conclude(store: Store) -> Report:
-    """After a complete pass, the rows of pages that it did not reach leave the exports."""
-    result = report(store)
-    if store.meta.pass_number > 1:
-        for page in {collapse.now.page for collapse in result.collapses}:
-            store.rows.restore(page)
-        store.rows.forget_replaced()
-        if result.complete:
-            store.rows.retire_unreached()
-        store.merger.settle_conflicts()
-        records = store.records
-        result = replace(result, tables=records.counts(), conflicts=records.conflicts())
-    store.commit()
-    return result
+def open_to_accept(store: Store) -> Opening:
+    meta = store.meta
+    if not meta.pass_number:
+        raise StoreError(f"{store.folder} holds no crawl yet. Start one with: rulecrawl run")
+    if not meta.has_ended:
+        raise StoreError(f"The crawl in {store.folder} is not finished. Resume it with run.")
+    meta.is_accepted = True
+    return Opening.ACCEPT
 
 
 def close_pass(store: Store) -> None:
@@ -85,8 +102,16 @@ def close_pass(store: Store) -> None:
     additions.forget_last(store.folder)
 
 
-def _opening(job: Job, store: Store, mode: Mode, *, is_edited: bool) -> Opening:
+def _opening(
+    job: Job, store: Store, mode: Mode, variables: dict[str, Any], now: float, *, is_edited: bool
+) -> Opening:
     meta = store.meta
+    changed = [name for name, value in variables.items() if meta.vars.get(name, value) != value]
+    if changed and mode != "run":
+        raise UsageError(
+            f"The last pass in {store.folder} had another value for {', '.join(changed)}. "
+            f"Give {mode} the same --var as that run."
+        )
     if mode == "replay":
         if store.archive.is_empty():
             raise StoreError(f'{store.folder} has no archive. Crawl with "archive: true" first.')
@@ -95,36 +120,38 @@ def _opening(job: Job, store: Store, mode: Mode, *, is_edited: bool) -> Opening:
         return Opening.REPLAY
     if not meta.pass_number:
         return Opening.FIRST
-    if is_edited:
-        return Opening.EDITED
+    if changed or is_edited:
+        return Opening.OTHER_VARS if changed else Opening.EDITED
     if meta.replaying and not (mode == "retry" and meta.closed):
         return Opening.AGAIN
     if mode == "retry":
         return Opening.RETRY
-    if not meta.closed:
+    if not meta.has_ended:
         return Opening.RESUMED
     budget = job.spec.max_pages
     has_budget = budget is None or store.missions.census().started < budget
-    return Opening.RESUMED if has_budget and store.missions.unpark() else Opening.AGAIN
+    if has_budget and store.missions.unpark():
+        return Opening.RESUMED
+    if meta.closed or meta.ended_at is None:
+        return Opening.AGAIN
+    shortest, longest = OUTPUT_LASTS
+    lasts = min(max(meta.ended_at - meta.started_at, shortest), longest)
+    return Opening.UNWRITTEN if now - meta.ended_at < lasts else Opening.OUTDATED
 
 
 def _begin(job: Job, rules: Rules, store: Store, *, replaying: bool, files_moved: bool) -> None:
     meta = store.meta
-    if meta.pass_number:
-        _raise_baseline(store)
+    # An abandoned pass has removed nothing, and what it added must not hide a loss.
+    has_ended = meta.last_ended == meta.pass_number
+    was_other = meta.pass_number in store.provenance.other_passes()
     store.begin_pass()
     meta.replaying = replaying
-    _note_editions(job, rules, store)
-    made_by_hooks = {name: key for name, key in meta.keys.items() if name in meta.columns}
-    keys = made_by_hooks | {name: table.key for name, table in rules.tables.items()}
-    meta.keys = {name: key for name, key in keys.items() if key}
-    meta.types = {name: dict(table.types) for name, table in rules.tables.items()}
-    meta.page_order = {name: number for number, name in enumerate(rules.types)}
-    meta.fields = {
-        name: tables
-        for name, page in rules.types.items()
-        if (tables := {table.name: table.columns for table in page.tables if table.columns})
-    }
+    if not replaying:
+        meta.last_fetching = meta.pass_number
+    store.provenance.note_vars(meta.pass_number, meta.vars)
+    take_up_rules(job, rules, store)
+    if meta.last_ended and (has_ended or was_other):
+        meta.sizes = {table: store.provenance.size(table) for table in meta.columns}
     meta.fresh_since = {name: max(0.0, time.time() - age) for name, age in job.max_ages.items()}
     for name, since in meta.fresh_since.items() if meta.pass_number > 1 else ():
         page = rules.types[name]
@@ -133,56 +160,3 @@ def _begin(job: Job, rules: Rules, store: Store, *, replaying: bool, files_moved
             store.missions.keep_fresh(name, since, meta.editions[name].since)
             store.rows.keep(name)
         store.missions.reread_fresh(name, since)
-
-
-def _raise_baseline(store: Store) -> None:
-    """Fill rates are judged against the latest pass in which they had not collapsed."""
-    last = report(store)
-    collapsed = {collapse.now.page for collapse in last.collapses}
-    for page in collapsed:
-        store.rows.restore(page)
-    store.rows.forget_replaced()
-    sound = [f for f in last.fields if f.rows >= ENOUGH_ROWS and f.page not in collapsed]
-    renewed = {(fill.page, fill.table) for fill in sound}
-    kept = [fill for fill in store.meta.baseline if (fill.page, fill.table) not in renewed]
-    store.meta.baseline = kept + sound
-
-
-def _note_editions(job: Job, rules: Rules, store: Store) -> None:
-    """Rows that other rules gave must not stand beside the new ones."""
-    meta = store.meta
-    digests = {name: _edition(page, job, rules) for name, page in rules.types.items()}
-    edited = {name for name, old in meta.editions.items() if digests.get(name) != old.digest}
-    for name in edited:
-        store.rows.retire_all(name)
-        del meta.editions[name]
-    for name, digest in digests.items():
-        meta.editions.setdefault(name, Edition(digest, meta.pass_number))
-    meta.baseline = [fill for fill in meta.baseline if fill.page not in edited]
-
-    # Columns that handlers made stay, for as long as their rows do.
-    from_rules = {
-        (table, name)
-        for fields in meta.fields.values()
-        for table in fields
-        for name in fields[table]
-    }
-    old_columns = meta.columns
-    meta.columns = {name: list(t.columns) for name, t in rules.tables.items() if t.columns}
-    for table, columns in old_columns.items():
-        made = tuple(name for name in columns if (table, name) not in from_rules)
-        if made and (not edited or store.records.has_any(table)):
-            store.rows.declare(table, made)
-
-
-def _edition(page: PageType, job: Job, rules: Rules) -> str:
-    """Changes with anything that decides the rows of one page type."""
-    spec = page.spec
-    own = [spec.format, spec.sheet, spec.each, spec.fields, spec.table, spec.render, job.encoding]
-    keys = [rules.key_of(table.name) for table in page.tables]
-    carriers = [p for p in job.pages.values() if p.follow] if job.carried_into(page.name) else []
-    return _digest([own, keys, [[p.each, p.fields, p.follow] for p in carriers]])
-
-
-def _digest(value: Any) -> str:
-    return blake2b(msgspec.json.encode(value), digest_size=16).hexdigest()

@@ -9,14 +9,16 @@ from rulecrawl.engine.hooks import Handler, checked, results
 from rulecrawl.engine.page import Page, Row
 from rulecrawl.fetch.decompress import GZIP_MAGIC, decompress
 from rulecrawl.job.job import Job
+from rulecrawl.job.roles import NO_ROLE
 from rulecrawl.job.spec import FollowSpec
 from rulecrawl.model import urls
-from rulecrawl.model.errors import UsageError, unknown
+from rulecrawl.model.errors import DocumentError, UsageError, unknown
+from rulecrawl.model.findings import Findings
 from rulecrawl.model.mission import Mission, file_tag
 from rulecrawl.model.outcome import Done, Lease
-from rulecrawl.model.reasons import Problem
+from rulecrawl.model.reasons import Problem, Retry
 from rulecrawl.model.response import Response
-from rulecrawl.rules import sitemaps
+from rulecrawl.rules import findings, sitemaps
 from rulecrawl.rules.batches import batch
 from rulecrawl.rules.links import FollowRule, Links, finished, refusal
 from rulecrawl.rules.pages import PageType
@@ -45,23 +47,35 @@ class Reader:
     ) -> Done:
         links = Links(self._known, page.lease.depth + 1)
         paginator = self._rules.paginators.get(page_type.name) if with_rules else None
+        role = self._rules.roles[page_type.name]
         frames = []
-        if with_rules and (page_type.has_rules or paginator):
-            page_type.open(page)
-            frames = page_type.read(page, links)
+        try:
+            if with_rules and (page_type.has_rules or paginator):
+                page_type.open(page)
+                frames = page_type.read(page, links)
+        except Retry as unexpected:
+            raise findings.refusal(page, unexpected.detail or "expect did not match") from None
+        except DocumentError as error:
+            raise findings.refusal_in_another_format(page, role) or error from None
         for handler in handlers:
             self._take(await results(handler, Page(page)), page_type, page, links)
-        done = self._done(page, links)
-        if paginator:
-            done.turn = paginator.turn(page, frames, links)
-        if page_type.table:
-            page.tables[:0] = [(page_type.table, columns) for columns in frames]
+        done = self._done(page, links, is_listing=bool(role.lists))
+        others = page.tables
+        own = [(page_type.table, columns) for columns in frames] if page_type.table else []
         key_of = self._rules.key_of
-        batches = [batch(table, columns, key_of(table), page) for table, columns in page.tables]
+        batches = [batch(table, columns, key_of(table), page) for table, columns in own + others]
         done.batches = [filled for filled in batches if filled.rows]
+        if paginator:
+            done.turn = paginator.turn(page, frames, links, done.batches)
         if bad_bytes := page.document.bad_bytes():
             page.note(Problem.BAD_BYTES, page.document.encoding, count=bad_bytes)
         done.notes = list(page.notes.values())
+        if not with_rules:
+            done.findings = Findings(links=len(links.edges), is_expected=True)
+            return done
+        # Rows that lack a required field are in no table, and still show what the page had.
+        tables = [*(frames or [page.row]), *(columns for _, columns in others)]
+        done.findings = findings.findings_on(page, page_type, role, tables, len(links.edges), done)
         return done
 
     def read_sitemap(self, page: Reading) -> Done:
@@ -69,7 +83,11 @@ class Reader:
         if document.body.startswith(GZIP_MAGIC):
             document = Document(decompress(document.body, "gzip", self._job.settings.max_page_size))
         links = Links(self._known, page.lease.depth)
-        for href, is_sitemap in sitemaps.entries(document):
+        try:
+            entries = list(sitemaps.entries(document))
+        except DocumentError as error:
+            raise findings.refusal_in_another_format(page, NO_ROLE) or error from None
+        for href, is_sitemap in entries:
             try:
                 link = Mission(urls.resolve(href, page.response.url), carry=mission.carry)
             except ValueError as error:
@@ -80,12 +98,13 @@ class Reader:
             links.add(finished(link, self._job, mission.page if is_sitemap else name))
         if not links.edges:
             page.note(Problem.EMPTY_RULE, "sitemap", "it lists no URL")
-        done = self._done(page, links)
+        done = self._done(page, links, is_listing=True)
         done.notes = list(page.notes.values())
+        done.findings = findings.findings_on(page, None, NO_ROLE, [], len(links.edges), done)
         return done
 
-    def _done(self, page: Reading, links: Links) -> Done:
-        edges = links.edges if self._job.spec.max_depth is not None else []
+    def _done(self, page: Reading, links: Links, *, is_listing: bool) -> Done:
+        edges = links.edges if is_listing or self._job.spec.max_depth is not None else []
         done = Done([], list(links.missions.values()), links.refusals, edges)
         for url in dict.fromkeys(page.downloads) if page.downloads else ():
             if (tag := file_tag(page.mask(url))) not in self._known:

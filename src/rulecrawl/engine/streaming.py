@@ -52,7 +52,6 @@ async def streamed(
             with suppress(asyncio.CancelledError):
                 await crawl
     crawl.result()
-    passes.conclude(store)
     for turn in with_files:
         for row in unkeyed(store.rows.of_turn(turn)[0]):
             yield row

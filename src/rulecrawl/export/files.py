@@ -30,11 +30,7 @@ def places(path: Path, tables: Collection[str]) -> list[Path]:
     return [path.with_name(f"{path.stem}.{name}{path.suffix}") for name in safe]
 
 
-def write_table(place: Path, selection: Selection, field: str | None) -> int:
-    if field is not None:
-        from rulecrawl.export.markdown import write_markdown
-
-        return write_markdown(place.parent, selection, field)
+def write_table(place: Path, selection: Selection) -> int:
     module, function = WRITERS[place.suffix.lower()]
     write = getattr(import_module(f"rulecrawl.export.{module}"), function)
     with replacing(place) as file:

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from rulecrawl.model.errors import StoreError
-from rulecrawl.store.report import report
+from rulecrawl.store.inheritance import Inheritance, judge_inherited
 from rulecrawl.store.store import Store
 
 JOURNAL = "crawl.exports.sqlite"
@@ -51,6 +51,7 @@ class OwnFiles:
 
     def __init__(self, store: Store, place: Path, table: str) -> None:
         self._store = store
+        self._table = table
         self._now = _name(place), table, f"{store.meta.crawl_id} {os.urandom(8).hex()}"
 
     def add(self, names: Iterable[str]) -> None:
@@ -58,17 +59,23 @@ class OwnFiles:
             query = "REPLACE INTO files (place, tbl, export, name) VALUES (?, ?, ?, ?)"
             db.executemany(query, [(*self._now, name) for name in names])
 
-    def remove_earlier(self, folder: Path) -> None:
-        """Not midway, and those from before --fresh only after a complete pass."""
-        now = report(self._store)
-        if not now.finished:
-            return
+    def remove_earlier(self, folder: Path) -> Inheritance:
+        """Not midway. Gives what has become of the files from before --fresh."""
+        meta = self._store.meta
+        if not meta.has_ended:
+            return Inheritance(are_removed=False)
+        own = f"{meta.crawl_id} %"
         earlier = "FROM files WHERE place = ? AND tbl = ? AND export != ? AND export LIKE ?"
-        arguments = *self._now, "%" if now.complete else f"{self._store.meta.crawl_id} %"
+        counts = """SELECT count(*) FILTER (WHERE export NOT LIKE ?4),
+                    count(*) FILTER (WHERE export = ?3) FROM files WHERE place = ?1 AND tbl = ?2"""
         with _opened(self._store) as db:
+            missing, now = db.execute(counts, (*self._now, own)).fetchone()
+            inheritance = judge_inherited(meta, self._table, missing, now)
+            arguments = *self._now, "%" if inheritance.are_removed else own
             for (name,) in db.execute(f"SELECT name {earlier}", arguments):
                 (folder / name).unlink(missing_ok=True)
             db.execute(f"DELETE {earlier}", arguments)
+        return inheritance
 
 
 def _name(place: Path | None) -> bytes:

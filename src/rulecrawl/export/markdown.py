@@ -1,6 +1,7 @@
 """A Markdown file for each record: one field is the body, and the others are front matter."""
 
 import re
+from collections.abc import Callable
 from hashlib import blake2b
 from pathlib import Path
 
@@ -11,13 +12,17 @@ from rulecrawl.export.kinds import as_text
 from rulecrawl.export.names import shortened, utf8_size
 from rulecrawl.export.replacing import move_in, scratch, write_errors
 from rulecrawl.export.selection import Selection, chunks, encode
+from rulecrawl.store.inheritance import Inheritance
 from rulecrawl.store.records import Stored, Values
 
 _DUMPER = yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper
 _DEVICES = re.compile(r"con|prn|aux|nul|(?:com|lpt).").fullmatch
 
 
-def write_markdown(folder: Path, selection: Selection, field: str) -> int:
+def write_markdown(
+    folder: Path, selection: Selection, field: str, hear: Callable[[Inheritance], None]
+) -> int:
+    """`hear` is told what has become of the files from before --fresh."""
     count, own = 0, OwnFiles(selection.store, folder, selection.table)
     with write_errors(folder), scratch(folder) as work:
         for records in chunks(selection.stored(), lambda record: len(encode(record.values))):
@@ -28,7 +33,7 @@ def write_markdown(folder: Path, selection: Selection, field: str) -> int:
             move_in({work / name: folder / name for name in names})
             count += len(records)
         if not selection.since and not selection.everything:
-            own.remove_earlier(folder)
+            hear(own.remove_earlier(folder))
     return count
 
 

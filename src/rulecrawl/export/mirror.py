@@ -18,8 +18,8 @@ from rulecrawl.export.layout import Layout
 from rulecrawl.export.names import Names
 from rulecrawl.export.selection import NO_KEY, Selection, by_column, chunks, encode
 from rulecrawl.export.sharing import Sharing
+from rulecrawl.store.inheritance import Inheritance, judge_inherited
 from rulecrawl.store.records import Stored, Values
-from rulecrawl.store.report import report
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ class Mark(msgspec.Struct):
     # Counts exports. A row last sent before `floor` has left, and is to be removed.
     turn: int = 0
     floor: int = 1
-    # Rows sent up to this turn are from before --fresh. Only a complete pass shows that they left.
+    # Rows sent up to this turn are from before --fresh. They are judged apart.
     inherited: int = 0
     crawl: str = ""
     rejected: set[str] = set()
@@ -55,6 +55,7 @@ class Outcome(NamedTuple):
     sent: int
     removed: int
     rejected: list[str]
+    inheritance: Inheritance
 
 
 def mirror(db: Database, selection: Selection, folder: str) -> Outcome:
@@ -127,11 +128,14 @@ class _Mirror:
         elif not selection.everything:
             self._note_gone(since)
         # Midway, a record that is missing may be still to come.
-        if not selection.everything and self._has_gone() and (now := report(store)).finished:
-            self._remove_gone(spared=0 if now.complete else mark.inherited)
+        inheritance, meta = Inheritance(are_removed=False), store.meta
+        if not selection.everything and meta.has_ended and self._has_gone():
+            missing, now = self._count_inherited(), store.records.counts().get(selection.table, 0)
+            inheritance = judge_inherited(meta, selection.table, missing, now)
+            self._remove_gone(spared=0 if inheritance.are_removed else mark.inherited)
         mark.shape, mark.key, mark.change = shape, selection.keys, store.records.last_change
         mark.rejected = self._rejected
-        return Outcome(self._table, self._sent, self._removed, self._messages)
+        return Outcome(self._table, self._sent, self._removed, self._messages, inheritance)
 
     def _notice_lost_rows(self) -> None:
         """If the table has been dropped or emptied, every folder sends everything again."""
@@ -237,6 +241,11 @@ class _Mirror:
 
         # A name with a NUL in it was never sent to PostgreSQL, and cannot be asked for.
         self._try(update, records, lambda *_: None)
+
+    def _count_inherited(self) -> int:
+        query = f"""SELECT count(*) FROM {OWNERS}
+                    WHERE tbl = ?1 AND folder = ?2 AND turn BETWEEN 1 AND ?3"""
+        return int(self._db.run(query, self._table, self._folder, self._mark.inherited)[0][0])
 
     def _has_gone(self) -> bool:
         query = f"SELECT 1 FROM {OWNERS} WHERE tbl = ?1 AND folder = ?2 AND turn < ?3 LIMIT 1"

@@ -34,6 +34,7 @@ _FACTS: dict[str, tuple[str, Callable[[Stored], Any]]] = {
     "_last_seen": ("datetime", lambda record: _time(record.last_seen)),
     "_url": ("text", lambda record: record.url),
     "_gone": ("bool", lambda record: not record.is_live),
+    "_stale": ("bool", lambda record: record.is_stale),
 }
 _FACTS_OF_HISTORY = ("_version", "_changed_at")
 

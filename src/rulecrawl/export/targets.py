@@ -17,6 +17,7 @@ from rulecrawl.job.spec import JobSpec, SearchSpec, listed
 from rulecrawl.model.errors import StoreError, UsageError, needs_extra, unknown
 from rulecrawl.search.choosing import choose_tables
 from rulecrawl.store.folder import DATABASE, LOCK
+from rulecrawl.store.inheritance import Inheritance
 from rulecrawl.store.store import Store
 
 if TYPE_CHECKING:
@@ -57,6 +58,8 @@ class Target:
         self.rejected: list[str] = []
         # What else the user should know. None of it is a failure.
         self.notes: list[str] = []
+        # It keeps records from before --fresh that `accept` would remove.
+        self.is_holding = False
         self._name = self.place = os.fspath(name)
         self._everything, self._changed = everything, changed
         self._history, self._meta, self._field = history, meta, field
@@ -148,7 +151,7 @@ class Target:
 
     def write(self, store: Store, then: Callable[[], None] = lambda: None) -> None:
         """`then` runs before files are noted as written, so a kill ahead of it loses no change."""
-        self.written, self.rejected, self.notes = [], [], []
+        self.written, self.rejected, self.notes, self.is_holding = [], [], [], False
         tables = self.check(store.meta.columns)
         is_database = self._kind in POSTGRESQL or self._kind in SQLITE
         if self.is_search_server:
@@ -182,8 +185,20 @@ class Target:
                 selections = [Selection(store, "")]
             places = files.places(path, [selection.table for selection in selections])
             for place, selection in zip(places, selections, strict=True):
-                count = files.write_table(place, selection, self._field)
+                count = self._write_table(place, selection)
                 self.written.append(Written(selection.table, str(place), count))
+
+    def _write_table(self, place: Path, selection: Selection) -> int:
+        if self._field is None:
+            return files.write_table(place, selection)
+        from rulecrawl.export.markdown import write_markdown
+
+        return write_markdown(place.parent, selection, self._field, self._note_inherited)
+
+    def _note_inherited(self, inheritance: Inheritance) -> None:
+        self.is_holding |= inheritance.is_held
+        if inheritance.note:
+            self.notes.append(inheritance.note)
 
     def _mark_written(self, store: Store, tables: list[str]) -> None:
         # Standard output is no one place: a plain export to it is not the pipeline that waits.
@@ -202,9 +217,10 @@ class Target:
         folder = journal.folder_id(store)
         with self._transaction() as db:
             outcomes = {table: mirror(db, self._select(store, table), folder) for table in tables}
-        for table, (name, sent, removed, rejected) in outcomes.items():
+        for table, (name, sent, removed, rejected, inheritance) in outcomes.items():
             self.written.append(Written(table, f"{self.place}, table {name}", sent))
             self.rejected += rejected
+            self._note_inherited(inheritance)
             if removed:
                 self.notes.append(f"{name}: removed {removed:,} that had left the crawl")
 
@@ -220,7 +236,8 @@ class Target:
     def _write_search_server(self, store: Store, tables: list[str]) -> None:
         from rulecrawl.search.publishing import export
 
-        counts, self.rejected = export(self._name, store, tables, self._search, self._everything)
+        options = self._search, self._everything, self._note_inherited
+        counts, self.rejected = export(self._name, store, tables, *options)
         self.written = [Written(table, self.place, count) for table, count in counts.items()]
 
 

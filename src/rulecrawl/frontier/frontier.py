@@ -1,19 +1,22 @@
 """Leases missions out as hosts, budget and phases allow, and takes their outcomes back."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import msgspec
 
 from rulecrawl.frontier.courtesy import Courtesy
 from rulecrawl.frontier.hosts import Host, Hosts
+from rulecrawl.frontier.identity import archive_key
 from rulecrawl.frontier.intake import Intake
-from rulecrawl.frontier.ledger import Ledger, Visit, archive_key
+from rulecrawl.frontier.ledger import Ledger, Visit
 from rulecrawl.frontier.pace import LONGEST_PAUSE
+from rulecrawl.frontier.phases import Phases
 from rulecrawl.frontier.robots import Errand
 from rulecrawl.frontier.suspects import Suspects
 from rulecrawl.job.job import Job
+from rulecrawl.job.roles import roles_of
 from rulecrawl.model import urls
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Answered, AnyOutcome, Failed, Lease, Lost, Started
@@ -37,7 +40,15 @@ class Claim:
 
 
 class Frontier:
-    def __init__(self, job: Job, store: Store, now: float, *, is_remote: bool = False) -> None:
+    def __init__(
+        self,
+        job: Job,
+        store: Store,
+        now: float,
+        handled: Collection[str] = (),
+        *,
+        is_remote: bool = False,
+    ) -> None:
         self._is_remote = is_remote
         self._job = job
         self._store = store
@@ -45,7 +56,9 @@ class Frontier:
         census = store.missions.census()
         self.hosts = Hosts(store.missions, job.spec.fetch, store.pauses(now))
         self.intake = Intake(job, store, self.hosts, census)
-        self.ledger = Ledger(job, store, self.hosts, self.intake, census)
+        roles = roles_of(job.pages, handled)
+        self.ledger = Ledger(job, roles, store, self.hosts, self.intake, census)
+        self.phases = Phases(job, roles, store, self.intake, self.ledger)
         self._courtesy = Courtesy(job, store, self.hosts)
         self.claims: dict[int, Claim] = {}
         # Tokens never repeat, even across runs.
@@ -69,11 +82,11 @@ class Frontier:
 
     def claim(self, now: float, limit: int) -> list[Lease]:
         """Errands may exceed the limit, because missions in flight may be waiting for them."""
-        ledger = self.ledger
-        if ledger.next_due is not None and ledger.next_due <= now:
+        endings = self.ledger.endings
+        if endings.next_due is not None and endings.next_due <= now:
             for name in self._missions.release_due(now):
                 self.hosts.reordered(name)
-            ledger.next_due = self._missions.next_due()
+            endings.next_due = self._missions.next_due()
         leases: list[Lease] = []
         while host := self.hosts.pop(now, errands_only=len(leases) >= limit):
             lease = self._take_errand(host, now) if host.errands else self._take(host, now)
@@ -88,7 +101,7 @@ class Frontier:
 
     def next_time(self, now: float, *, errands_only: bool = False) -> float | None:
         """When there will be more to claim, if no outcome comes first."""
-        times = self.hosts.next_time(now, errands_only=errands_only), self.ledger.next_due
+        times = self.hosts.next_time(now, errands_only=errands_only), self.ledger.endings.next_due
         return min((when for when in times if when is not None), default=None)
 
     def settle(self, outcome: AnyOutcome, now: float) -> None:
@@ -121,13 +134,10 @@ class Frontier:
             del self.claims[outcome.token]
             self.ledger.enter(Visit(work, claim.lease, host, outcome), now)
 
-    def begin_next_phase(self) -> bool:
-        """Call this when nothing is queued or in flight. Says whether there is a next phase."""
-        phase = self._missions.next_phase()
-        if phase is None:
+    def end_phase(self, *, is_open: bool) -> bool:
+        """Call this when nothing is queued or in flight. Says whether there is more to do."""
+        if not self.phases.end_phase(is_open=is_open):
             return False
-        self._store.meta.phase = max(phase, self._store.meta.phase)
-        self._missions.release_phase()
         self._queue_all()
         return True
 
@@ -163,13 +173,13 @@ class Frontier:
         if robots is None and not offline:
             return None
         host.window.popleft()
-        if entry.hop is not None and not offline and self.ledger.fetches_form_again(entry):
-            return None
         if robots and (failure := robots.failure or _paused_too_long(host, now)):
             self.ledger.refuse(entry, "failed", failure.reason, failure.detail, now)
             return None
         if robots and not robots.allows(url):
             self.ledger.refuse(entry, "skipped", Reason.ROBOTS, "", now)
+            return None
+        if not offline and not self.ledger.admits(entry, now):
             return None
 
         mission = entry.current()
@@ -179,7 +189,7 @@ class Frontier:
         if entry.hop is not None:
             lease.original = entry.original()
         if self._has_copies:
-            lease.copy = self._copy(entry, mission)
+            lease.copy, lease.had_links = self._copy(entry, mission), entry.had_links
         host.leased.add(entry.id)
         self._lease(lease, entry, host, now)
         if entry.turn is None and mission.kind != "file":

@@ -58,11 +58,12 @@ class Intake:
         depth: int,
         referrer: str | None,
         phase: int,
+        source: int | None = None,
         *,
         trusted: bool = False,
         offline: bool = False,
     ) -> int:
-        """Gives the number that were new to this pass."""
+        """`source` is the mission that found them. Gives the number that were new to this pass."""
         if len(self.known) > MAX_KNOWN:
             self.known.clear()
         meta, limit = self._meta, self._limit(depth)
@@ -77,7 +78,8 @@ class Intake:
             host = ARCHIVE if offline or meta.replaying else host
             own_phase = max(phase, self._phases.get(page, 1)) if mission.kind == "page" else phase
             place = rank, depth, referrer, own_phase
-            if self._missions.add(mission, host, *place, refusal, meta.fresh_since.get(page)):
+            fresh_since = meta.fresh_since.get(page)
+            if self._missions.add(mission, host, *place, refusal, fresh_since, source):
                 new += 1
                 if refusal is None:
                     self.queued += 1
@@ -91,14 +93,16 @@ class Intake:
             (self._hosts.extended if is_last else self._hosts.reordered)(host)
         return new
 
-    def offer_links(self, links: list[Mission], depth: int, referrer: str, phase: int) -> None:
+    def offer_links(
+        self, links: list[Mission], depth: int, referrer: str, phase: int, source: int | None = None
+    ) -> None:
         """A worker elsewhere hears of known tags late, and is told again of those that it sends."""
         known = self.known
         if self.news is None:
-            self.offer(links, depth, referrer, phase)
+            self.offer(links, depth, referrer, phase, source)
             return
         if new := [link for link in links if known.get(link.tag or "", depth + 1) > depth]:
-            self.offer(new, depth, referrer, phase)
+            self.offer(new, depth, referrer, phase, source)
         self.news |= {link.tag: known[link.tag] for link in links if link.tag in known}
 
     def refusal(self, mission: Mission, host: str | None = None) -> Reason | None:
@@ -130,6 +134,13 @@ class Intake:
         self.withdraw(standing)
         self._missions.forget(standing.id)
         self.known.pop(tag, None)
+
+    def renew(self, tag: str, *, is_due: bool) -> None:
+        """Let a tag be offered again in this pass. If it `is_due`, `revisit` has no say."""
+        if (entry := self._missions.entry(tag)) is not None:
+            self.forget(tag)
+            if is_due:
+                self._missions.set_fetched(entry.id, None)
 
     def widen(self, host: str) -> None:
         """A start URL has redirected to `host`."""

@@ -169,6 +169,7 @@ class PageSpec(Spec, frozen=True):
     paginate: PaginateSpec | None = None
     phase: Positive = 1
     revisit: str = "always"
+    keep: bool = False
     render: bool | RenderSpec = False
 
 
@@ -208,6 +209,13 @@ class SearchSpec(Spec, frozen=True):
     suggest: Weights | None = None
 
 
+class ChecksSpec(Spec, frozen=True):
+    """When a pass is not believed: the share that it may lose, and the records that it must see."""
+
+    max_loss: Annotated[float, Meta(ge=0, le=1)] = 0.3
+    min_rows: Count = 0
+
+
 class JobSpec(Spec, frozen=True):
     """A rulecrawl job."""
 
@@ -223,6 +231,7 @@ class JobSpec(Spec, frozen=True):
     login: LoginSpec | None = None
     files: str | None = None
     archive: bool = True
+    checks: ChecksSpec = ChecksSpec()
     search: dict[str, SearchSpec] = {}
     handlers: str | None = None
 

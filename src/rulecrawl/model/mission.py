@@ -20,6 +20,10 @@ class Paging(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str = ""
     value: Any = None
     template: "Mission | None" = None
+    # If the server gives fewer items than asked for: a checksum of the last item so far, and
+    # whether the page before this one brought nothing after it.
+    after: int = 0
+    is_stuck: bool = False
 
 
 class Mission(msgspec.Struct, omit_defaults=True, repr_omit_defaults=True):
@@ -68,6 +72,11 @@ def default_tag(mission: Mission) -> str:
         return tag
     rest = [mission.data, mission.json, mission.carry, mission.form]
     return f"{tag} {blake2b(msgspec.json.encode(rest, order='sorted'), digest_size=16).hexdigest()}"
+
+
+def subject_of(mission: Mission) -> str:
+    """The tag that a mission has whatever it carries."""
+    return default_tag(msgspec.structs.replace(mission, carry={}))
 
 
 def file_tag(url: str) -> str:

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from rulecrawl.model.findings import Findings
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.reasons import End, Problem, Reason
 
@@ -38,6 +39,8 @@ class Lease(msgspec.Struct, tag=True, omit_defaults=True, gc=False):
     is_paced: bool = False
     # How many of the owner's facts a worker must have before it begins.
     facts: int = 0
+    # After the first pass: how many links the page had when it was last read.
+    had_links: int | None = None
 
 
 class Batch(msgspec.Struct, array_like=True, gc=False):
@@ -77,6 +80,14 @@ class PageTurn(msgspec.Struct, gc=False):
     end: End | None = None
     # Whether the following pages are named by their place in the chain, not by their requests.
     by_position: bool = False
+    # Whether the page itself says that there is a next one.
+    is_promise: bool = False
+    # If rows are all that tells it from other pages: a checksum of its items as they were sent,
+    # and whether the rows are so few or so alike that another page could well have the same.
+    source: int = 0
+    is_plain: bool = False
+    # A checksum of each item, in order.
+    sequence: list[int] = []
 
 
 class File(msgspec.Struct, frozen=True, gc=False):
@@ -98,11 +109,12 @@ class Done(Outcome):
     batches: list[Batch] = []
     missions: list[Mission] = []
     refusals: list[Refusal] = []
-    # With max_depth: the tags of all the page's links, known ones included.
+    # For a listing, or with max_depth: the tags of all the page's links, known ones included.
     edges: list[str] = []
     notes: list[Note] = []
     downloads: list[Mission] = []
     turn: PageTurn | None = None
+    findings: Findings | None = None
 
 
 class Downloaded(Outcome):

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from rulecrawl.document.document import Document, Format
 from rulecrawl.job.job import Job, mistakes_in
 from rulecrawl.job.reading import read_data
+from rulecrawl.job.secrets import map_text
 from rulecrawl.job.spec import PageSpec
 from rulecrawl.job.validation import validate
 from rulecrawl.model import urls
@@ -80,6 +81,8 @@ class Extractor:
             if table not in tables:
                 raise UsageError(unknown("table", table, tables))
             frames = [columns for name, columns in page.tables if name == table]
+        if self.job.secrets.is_used:
+            frames = map_text(frames, self.job.secrets.shown)
         if len(frames) == 1:
             return as_dicts(frames[0])
         return [row for columns in frames for row in as_dicts(columns)]

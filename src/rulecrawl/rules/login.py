@@ -44,6 +44,12 @@ class Login:
             for name, one in as_field_map(spec.fields, "login.fields").items()
         }
 
+    @property
+    def lasts(self) -> bool:
+        """Whether a later run can use the session: it is all in cookies, and its end would show."""
+        can_tell = self._statuses or self._signs or self.is_at(self.mission.url, self.mission.url)
+        return bool(can_tell) and not self._fields
+
     def is_at(self, href: str, base: str) -> bool:
         """Whether a link leads to the login form, whatever it adds about where to return."""
         try:

@@ -10,6 +10,7 @@ from rulecrawl.job.scope import compile_patterns
 from rulecrawl.job.spec import EachSpec, FieldSpec, FollowSpec, PageSpec, listed, placed
 from rulecrawl.model.errors import DocumentError, JobError, WrongFormat
 from rulecrawl.model.reasons import Problem, Reason, Retry
+from rulecrawl.rules import checksums
 from rulecrawl.rules.compiling import Context, compile_selector, kinds_in
 from rulecrawl.rules.crossing import unix_lines
 from rulecrawl.rules.links import FollowRule, Links, Router
@@ -30,6 +31,7 @@ class PageType:
         self.match = compile_patterns(spec.match, f"{at}match")
         self.table = name if spec.table is True else spec.table or None
         self.has_rules = bool(spec.format or spec.fields or spec.follow or spec.expect)
+        self._secrets = job.secrets
         self._carried = job.carried_into(name)
         # Values that travel with a mission. Those of `for` are for templates, and are no columns.
         self._given = list(dict.fromkeys([*self._carried, *job.started_with(name)]))
@@ -80,14 +82,20 @@ class PageType:
     def read(self, page: Reading, links: Links | None = None) -> list[Columns]:
         """The page's own rows. Those of sub-tables go to `page.tables`."""
         frames = []
+        paging = page.lease.mission.paging
         for nodes in self._row_nodes(page):
+            if paging and paging.after and self._each:
+                seen = [checksums.of_item(node, self._secrets) for node in nodes]
+                page.overlap = seen.index(paging.after) + 1 if paging.after in seen else 0
+                nodes = nodes[page.overlap :]
+            page.nodes = nodes
             page.items += len(nodes)
             frame = self._frame(nodes, page)
             frames += [frame.columns] if self.gives_rows and frame.sources else []
             for rule in self._follow:
                 if links is not None and (nodes or rule.is_page_wide):
                     rule.collect(nodes or [page.root], frame, page, links)
-        if not page.items:
+        if not (page.items or page.overlap):
             page.note(Problem.EMPTY_RULE, "each")
         return frames
 

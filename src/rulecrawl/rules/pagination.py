@@ -10,15 +10,17 @@ from msgspec.structs import replace
 from rulecrawl.document.markup import Element
 from rulecrawl.job.dollar import as_field_map
 from rulecrawl.job.job import Job
-from rulecrawl.job.secrets import literal
+from rulecrawl.job.secrets import Secrets, literal
 from rulecrawl.job.spec import FieldSpec, PaginateSpec, Selectors, SelectorSpec, StartSpec, listed
+from rulecrawl.job.templates import as_text
 from rulecrawl.model import urls
 from rulecrawl.model.errors import JobError
 from rulecrawl.model.headers import without_credentials
 from rulecrawl.model.mission import Mission, Paging, default_tag
-from rulecrawl.model.outcome import PageTurn
+from rulecrawl.model.outcome import Batch, PageTurn
 from rulecrawl.model.reasons import End, Fail, Problem, Reason
-from rulecrawl.rules import forms, parameters
+from rulecrawl.rules import checksums, forms, parameters
+from rulecrawl.rules.capped import Stride, stride_after
 from rulecrawl.rules.compiling import compile_selector
 from rulecrawl.rules.fields import EMPTY
 from rulecrawl.rules.links import Links, href_of
@@ -30,6 +32,8 @@ _FORMS = ("next", "offset", "number", "cursor", "form")
 _LINK = re.compile(r"<([^>]*)>([^<]*)")
 _REL_NEXT = re.compile(r"""rel\s*=\s*(?:"[^"]*\bnext\b[^"]*"|'?next\b)""", re.IGNORECASE)
 _FALSE = frozenset({"", "0", "false", "no", "null", "none"})
+# Two pages with this many different rows in common are one page, unless their items differ.
+_DISTINCTIVE = 3
 
 
 class Paginator:
@@ -74,8 +78,11 @@ class Paginator:
             except ValueError as error:
                 raise JobError(self._place, str(error)) from None
 
-    def turn(self, page: Reading, frames: list[Columns], links: Links) -> PageTurn:
+    def turn(
+        self, page: Reading, frames: list[Columns], links: Links, batches: list[Batch]
+    ) -> PageTurn:
         """Call this once the page's rows and links have been read."""
+        spec, secrets = self._spec, self._job.secrets
         ignored = self._incidental.union(page.lease.mission.carry)
         content = [
             {name: column for name, column in columns.items() if name not in ignored}
@@ -85,18 +92,33 @@ class Paginator:
         found = sorted(set(links.edges))
         items = max(page.items, rows) if self._type.spec.each else max(rows, len(found))
         turn = PageTurn(items, self._read_total(page))
+        turn.is_promise = bool(spec.next or spec.cursor or spec.while_)
+        turn.sequence = _sequence(
+            batches, links.edges, secrets, has_each=bool(self._type.spec.each)
+        )
         if rows or found:
-            turn.fingerprint = _digest([content, found])
-        spec = self._spec
+            seen = [content, found]
+            turn.fingerprint = _digest(secrets.shown(as_text(seen)) if secrets.is_used else seen)
+        has_names = found or (batches and batches[0].keys)
+        if rows and not has_names and (turn.is_promise or self._type.spec.each):
+            ends = [page.nodes[0], page.nodes[-1]] if self._type.spec.each and page.nodes else []
+            sums = [checksums.of_item(node, secrets, with_markup=True) for node in ends]
+            turn.source = checksums.of_item(sums, secrets)
+            turn.is_plain = len(set(turn.sequence)) < _DISTINCTIVE
         try:
-            if not items and not found and not (spec.next or spec.cursor):
+            stride = self._stride(page, links)
+            if stride and stride.is_stuck:
+                turn.items, turn.fingerprint, turn.sequence = 0, "", []
+            if stride and not stride.step:
+                turn.end = End.REPEATED_PAGE
+            elif not (items or found or stride or spec.next or spec.cursor):
                 turn.end = End.EMPTY
             elif self._until and self._is_true(self._until, page):
                 turn.end = End.UNTIL
             elif self._while and not self._is_true(self._while, page):
                 turn.end = End.WHILE
-            elif following := self._following(page):
-                turn.following = self._numbered(following, page.lease.mission)
+            elif following := self._following(page, stride):
+                turn.following = self._numbered(following, page.lease.mission, stride)
             else:
                 turn.end = End.NO_NEXT
         except ValueError as error:
@@ -106,7 +128,24 @@ class Paginator:
         turn.by_position = bool(spec.cursor or spec.form) or request.tag != default_tag(request)
         return turn
 
-    def _following(self, page: Reading) -> list[Mission]:
+    def _stride(self, page: Reading, links: Links) -> Stride | None:
+        """None unless the request asks for a number of items, and the server gives fewer."""
+        spec, request = self._spec, self._request(page)
+        if not spec.offset or spec.form:
+            return None
+        if not (
+            isinstance(spec.step, str) or parameters.has_value(request, spec.step, spec.offset)
+        ):
+            return None
+        items = page.nodes
+        if not self._type.spec.each:
+            # The last link may be on every page, so all of them stand in for it.
+            found = list(dict.fromkeys(links.edges))
+            items = [*found[:-1], found] if found else []
+        paging = page.lease.mission.paging or Paging()
+        return stride_after(items, page.overlap, self._step(request), paging, self._job.secrets)
+
+    def _following(self, page: Reading, stride: Stride | None) -> list[Mission]:
         mission = page.lease.mission
         if self._next:
             url = self._next_url(page)
@@ -130,7 +169,7 @@ class Paginator:
             values = [value] if (value := self._value(self._from, page)) not in EMPTY else []
         else:
             # A form may come back blank, so the number is the one that was last asked for.
-            values = self._numbers(mission if self._spec.form else request)
+            values = self._numbers(mission if self._spec.form else request, stride)
         part, encoding = self._part(request), page.encoding_for_requests()
         return [parameters.changed(request, self._name, part, value, encoding) for value in values]
 
@@ -158,12 +197,12 @@ class Paginator:
         name = self._name or ""
         return _whole(self._job.paged[name], name)
 
-    def _numbers(self, mission: Mission) -> list[Any]:
+    def _numbers(self, mission: Mission, stride: Stride | None) -> list[Any]:
         name = self._name or ""
         current = parameters.read(mission, name)
         start = _whole(current, name) if current not in EMPTY else 0 if self._spec.offset else 1
-        step = self._step(mission)
-        numbers = [start + step * count for count in range(1, self._spec.ahead + 1)]
+        step, ahead = (stride.step, 1) if stride else (self._step(mission), self._spec.ahead)
+        numbers = [start + step * count for count in range(1, ahead + 1)]
         if isinstance(current, str):
             return [str(number).zfill(len(current) * current.startswith("0")) for number in numbers]
         return list(numbers)
@@ -205,11 +244,15 @@ class Paginator:
                     page.note(Problem.UNCONVERTED, "paginate.next", f"{href[:100]!r}: {error}")
         return None
 
-    def _numbered(self, following: list[Mission], current: Mission) -> list[Mission]:
+    def _numbered(
+        self, following: list[Mission], current: Mission, stride: Stride | None
+    ) -> list[Mission]:
         numbered = []
         for index, mission in enumerate(following, current.position + 1):
             mission = self._job.concealed(mission)
             paging = replace(mission.paging or Paging(), index=index)
+            if stride:
+                paging = replace(paging, after=stride.after, is_stuck=stride.is_stuck)
             mission = replace(mission, page=self._type.name, paging=paging)
             # The same postback may well give a new page, if the server keeps the position.
             numbered.append(replace(mission, tag=None if self._spec.form else default_tag(mission)))
@@ -243,6 +286,17 @@ class Paginator:
     def _roots(self, page: Reading) -> list[Any]:
         """A sheet's last line stands for its page, as that is where a cursor would be."""
         return (page.root[-1:] or [None]) if self._type.format in ("csv", "excel") else [page.root]
+
+
+def _sequence(
+    batches: list[Batch], links: list[str], secrets: Secrets, *, has_each: bool
+) -> list[int]:
+    """A checksum of each item of a listing: of its key, else of its row, else of its link."""
+    if not batches or (links and not has_each and len(batches[0].rows) == 1):
+        return checksums.of_encoded(map(str.encode, dict.fromkeys(links)), secrets)
+    if keys := batches[0].keys:
+        return checksums.of_encoded((str(key).encode() for key in keys), secrets)
+    return checksums.of_encoded(batches[0].rows, secrets)
 
 
 def _filled_rows(columns: dict[str, list[Any]]) -> int:

@@ -43,6 +43,14 @@ def read(mission: Mission, name: str) -> Any:
     return _follow(mission.json, name.split("."))
 
 
+def has_value(mission: Mission, value: Any, besides: str) -> bool:
+    """Whether a parameter at the top of the query or the body has this value."""
+    parts = mission.url.partition("?")[2], mission.data, mission.json
+    maps = [_pairs(part) if isinstance(part, str) else part for part in parts]
+    given = (pair for one in maps if isinstance(one, dict) for pair in one.items())
+    return any(name != besides and str(found) == str(value) for name, found in given)
+
+
 def changed(mission: Mission, name: str, part: Part, value: Any, encoding: str) -> Mission:
     """Raises ValueError."""
     kept = map_text(value, literal) if mission.references else value

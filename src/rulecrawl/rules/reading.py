@@ -31,8 +31,8 @@ class Step(NamedTuple):
 
 class Reading:
     __slots__ = (
-        "_base", "document", "downloads", "items", "job_encoding", "lease", "mask", "notes",
-        "parsed", "response", "root", "row", "sheet", "steps", "tables",
+        "_base", "document", "downloads", "items", "job_encoding", "lease", "mask", "nodes",
+        "notes", "overlap", "parsed", "response", "root", "row", "sheet", "steps", "tables",
     )  # fmt: skip
 
     def __init__(
@@ -53,6 +53,9 @@ class Reading:
         self.notes: dict[tuple[Problem, str], Note] = {}
         # How many nodes `each` has matched.
         self.items = 0
+        # The last of those, and how many before them the previous page had given already.
+        self.nodes: list[Any] = []
+        self.overlap = 0
         # The URLs that fields ask to download. None outside a crawl, where they stay URLs.
         self.downloads: list[str] | None = None
         self.steps: list[Step] | None = None

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 
 from rulecrawl.document.markup import check_css
 from rulecrawl.job.job import Job, mistakes_in
+from rulecrawl.job.roles import roles_of
 from rulecrawl.job.scope import url_matches
 from rulecrawl.job.spec import PageSpec
 from rulecrawl.model.errors import JobError, needs_extra, unknown
@@ -32,6 +33,7 @@ class Rules:
             self.types = {
                 name: PageType(name, spec, job, self.route) for name, spec in specs.items()
             }
+            self.roles = roles_of(job.pages, handled)
             self.first = next(iter(self.types))
             self._matching = [page for page in self.types.values() if page.match]
             self.paginators = {

@@ -1,6 +1,6 @@
 """Exports tables to OpenSearch or Elasticsearch, by sending what has changed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from time import sleep
 from typing import NamedTuple
@@ -14,8 +14,8 @@ from rulecrawl.search.connection import Connection, reason_of
 from rulecrawl.search.mapping import Contents, Mark
 from rulecrawl.search.servers import marks_at, path_of
 from rulecrawl.search.settings import layout_of
+from rulecrawl.store.inheritance import Inheritance, judge_inherited
 from rulecrawl.store.records import Stored, Values
-from rulecrawl.store.report import report
 from rulecrawl.store.store import Store
 
 _BULK_BYTES = 4_000_000
@@ -41,8 +41,12 @@ def export(
     tables: Sequence[str],
     search: Mapping[str, SearchSpec] | None,
     everything: bool,
+    hear: Callable[[Inheritance], None] = lambda _: None,
 ) -> tuple[dict[str, int], list[str]]:
-    """Gives the number of records written to each table, and a message for each one rejected."""
+    """Gives the number of records written to each table, and a message for each one rejected.
+
+    `hear` is told what has become of each table's documents from before --fresh.
+    """
     counts, messages = {}, []
     with closing(Connection(url)) as server:
         name = server.name_for(store.folder)
@@ -51,12 +55,14 @@ def export(
         for table in tables:
             layout = layout_of(store.meta, table, search or {})
             facts = name, table, layout, everything, has_ik
-            counts[table], rejected = _write(server, store, Contents(mapping.FORMAT, *facts))
+            counts[table], rejected = _write(server, store, Contents(mapping.FORMAT, *facts), hear)
             messages += [f"{table} {key}: rejected: {why}" for key, why in rejected.items()]
     return counts, messages
 
 
-def _write(server: Connection, store: Store, contents: Contents) -> tuple[int, dict[str, str]]:
+def _write(
+    server: Connection, store: Store, contents: Contents, hear: Callable[[Inheritance], None]
+) -> tuple[int, dict[str, str]]:
     path = path_of(contents)
     known = marks_at(server, path)
     mark = known[0] if known else None
@@ -80,11 +86,14 @@ def _write(server: Connection, store: Store, contents: Contents) -> tuple[int, d
     if len(rejected) <= _MOST_REMEMBERED:
         mark.change, mark.rejected = store.records.last_change, list(rejected)
     server.call("POST", f"{path}/_refresh")
-    # Until a pass is complete, a record that --fresh has not found may be still to come.
-    if mark.has_earlier and not contents.everything and report(store).complete:
+    if mark.has_earlier and not contents.everything:
         earlier = {"query": {"range": {mapping.SERIES: {"lt": mark.series}}}}
-        server.call("POST", f"{path}/_delete_by_query?refresh=true", earlier)
-        mark.has_earlier = False
+        missing = server.call("POST", f"{path}/_count", earlier)["count"]
+        now = store.records.counts()[contents.table]
+        hear(inheritance := judge_inherited(store.meta, contents.table, missing, now))
+        if inheritance.are_removed:
+            server.call("POST", f"{path}/_delete_by_query?refresh=true", earlier)
+        mark.has_earlier = bool(missing) and not inheritance.are_removed
     _save(server, mark)
     return count, rejected
 

@@ -6,7 +6,7 @@ import msgspec
 
 from rulecrawl.job.spec import SearchSpec
 from rulecrawl.model.errors import JobError, unknown
-from rulecrawl.store.store import Meta
+from rulecrawl.store.meta import Meta
 
 # Unless the job names a field, a longer value is prose and no suggestion.
 LONGEST_DEFAULT_SUGGESTION = 100

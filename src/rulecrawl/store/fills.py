@@ -1,15 +1,8 @@
-"""How often each field has a value, and whether that has collapsed since an earlier pass."""
-
-from collections.abc import Collection
+"""How often each field has a value."""
 
 import msgspec
 
 from rulecrawl.store.tallies import Tally
-
-# With fewer rows, a fill rate says too little to override what the site now shows.
-ENOUGH_ROWS = 5
-USUALLY_FILLED = 0.5
-COLLAPSED_SHARE = 0.2
 
 
 class Fill(msgspec.Struct, frozen=True):
@@ -21,15 +14,6 @@ class Fill(msgspec.Struct, frozen=True):
     # A page on which it was empty.
     url: str = ""
 
-    @property
-    def rate(self) -> float:
-        return self.filled / self.rows if self.rows else 0.0
-
-
-class Collapse(msgspec.Struct, frozen=True):
-    before: Fill
-    now: Fill
-
 
 def fills(tallies: list[Tally], fields: dict[str, dict[str, list[str]]]) -> list[Fill]:
     empty = {(t.page, t.table, t.rule): t for t in tallies if t.kind == "empty"}
@@ -40,18 +24,3 @@ def fills(tallies: list[Tally], fields: dict[str, dict[str, list[str]]]) -> list
             filled, url = (rows.total - gap.total, gap.url) if gap else (rows.total, "")
             found.append(Fill(rows.page, rows.table, field, filled, rows.total, url))
     return found
-
-
-def collapses(baseline: list[Fill], now: list[Fill], due: Collection[str]) -> list[Collapse]:
-    """`due` names the page types that should have given rows in this pass."""
-    current = {(fill.page, fill.table, fill.field): fill for fill in now}
-    found: dict[tuple[str, str, str], Collapse] = {}
-    for before in baseline:
-        if before.rows < ENOUGH_ROWS or before.rate < USUALLY_FILLED:
-            continue
-        fill = current.get(key := (before.page, before.table, before.field))
-        if fill is None and before.page in due:
-            found.setdefault((*key[:2], ""), Collapse(before, Fill(*key, 0, 0)))
-        elif fill and fill.rows >= ENOUGH_ROWS and fill.rate <= before.rate * COLLAPSED_SHARE:
-            found[key] = Collapse(before, fill)
-    return list(found.values())

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rulecrawl.model.errors import StoreError
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 DATABASE = "crawl.sqlite"
 LOCK = "crawl.lock"
 SEARCH_INDEX = "crawl.search"
@@ -65,7 +65,7 @@ def open_for_writing(folder: Path) -> sqlite3.Connection:
             db.execute("PRAGMA synchronous = OFF")
         db.execute("PRAGMA journal_mode = WAL")
         if is_new:
-            schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
+            schema = script("schema") + script("evidence")
             db.executescript(f"BEGIN; {schema}; PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;")
         # In WAL mode a commit then survives a kill, and a power cut loses only the last few.
         db.execute("PRAGMA synchronous = NORMAL")
@@ -83,13 +83,19 @@ def open_for_reading(folder: Path) -> sqlite3.Connection:
         raise missing
     db = sqlite3.connect(folder / DATABASE, timeout=30, isolation_level=None)
     try:
-        if _version(db, folder) == 0:
+        if (version := _version(db, folder)) == 0:
             raise missing
+        if version < SCHEMA_VERSION:
+            db.executescript(script(f"read_{version}"))
         db.execute("PRAGMA query_only = ON")
     except BaseException:
         db.close()
         raise
     return db
+
+
+def script(name: str) -> str:
+    return (Path(__file__).with_name("sql") / f"{name}.sql").read_text(encoding="utf-8")
 
 
 def _version(db: sqlite3.Connection, folder: Path) -> int:

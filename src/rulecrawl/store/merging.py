@@ -4,21 +4,21 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import astuple
 
 from rulecrawl.model.mission import file_tag
 from rulecrawl.model.outcome import Batch
+from rulecrawl.store.meta import Meta
+from rulecrawl.store.precedence import Part, combine, filled
 from rulecrawl.store.records import HAS_FILE, Values, shape_of
-
-if TYPE_CHECKING:
-    from rulecrawl.store.store import Meta
 
 # A record that has never had a row stands after all those that have.
 WRITTEN_IDS = 1 << 62
 POSITION_BITS = 28
+MAX_OUTVOTED = 64
 
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
@@ -39,8 +39,12 @@ AND records.mission = rows.mission AND records.data = rows.data AND shape = ?3
 AND records.id < ?1 >> {POSITION_BITS} << {POSITION_BITS}
 AND +live AND sources IS NULL AND written IS NULL
 """
-_PARTS = """SELECT phase, page, tag, rows.id, mission, data
-            FROM rows JOIN missions ON missions.id = mission WHERE NOT replaced AND"""
+_PARTS = """SELECT phase, page, tag, rows.id, mission, data, rows.pass, rows.fetched_in, held
+            FROM rows JOIN missions ON missions.id = mission WHERE"""
+# A held row has an old id, which would move its record to the front of exports.
+_FIRST_ROW = """SELECT coalesce(
+    (SELECT min(id) FROM rows WHERE tbl = ?1 AND key = ?2 AND held IS NULL AND pass = ?3),
+    (SELECT min(id) FROM rows WHERE tbl = ?1 AND key = ?2))"""
 
 
 class Touched(NamedTuple):
@@ -69,13 +73,14 @@ class _Record(msgspec.Struct, gc=False):
     first_seen: float = 0.0
     last_seen: float = 0.0
     changed_at: float = 0.0
+    outvoted: bytes | None = None
 
 
 _SAVE = f"INSERT OR FAIL INTO records VALUES ({', '.join('?' * len(_Record.__struct_fields__))})"
 
 
 class Merger:
-    def __init__(self, db: sqlite3.Connection, meta: "Meta") -> None:
+    def __init__(self, db: sqlite3.Connection, meta: Meta) -> None:
         self._db = db
         self._meta = meta
         # The tables whose changes someone wants to hear of.
@@ -91,7 +96,7 @@ class Merger:
         created = self._db.execute(_CREATE, (first_id, end, *facts)).rowcount
         for key, row in zip(keys, batch.rows, strict=True):
             if HAS_FILE in row:
-                self._note_files(table, key, row)
+                self.note_files(table, key, row)
         is_watched = table in self.watched
         if created == len(keys):
             return [Touched(table, key, None) for key in keys] if is_watched else []
@@ -120,14 +125,24 @@ class Merger:
         query = "SELECT id FROM records WHERE id >= ? AND id < ?"
         return {found for (found,) in self._db.execute(query, (first_id, end))}
 
-    def refresh(self, records: Iterable[tuple[str, str]]) -> list[Touched]:
-        """Some rows of these records have gone."""
-        changes = [self._merge(table, key, (), None) for table, key in records]
+    def rebuild(self, records: Iterable[tuple[str, str]]) -> list[Touched]:
+        """Some rows of these records have gone or changed."""
+        changes = (self._merge(table, key, None, None) for table, key in records)
         return [change for change in changes if change and change.table in self.watched]
 
-    def rebuild(self, records: Iterable[tuple[str, str]]) -> None:
-        for table, key in records:
-            self._merge(table, key, None, None)
+    def move(self, table: str, old: str, new: str) -> None:
+        """A row has a new key. What hooks wrote to its record goes with it."""
+        query = "SELECT written FROM records WHERE tbl = ? AND key = ?"
+        (written,) = self._db.execute(query, (table, old)).fetchone()
+        self._merge(table, old, None, None)
+        # The row's id is about to be its new record's.
+        query = f"""UPDATE records SET id = {WRITTEN_IDS} + ?3
+                    WHERE tbl = ?1 AND key = ?2 AND NOT live"""
+        self._db.execute(query, (table, old, self._next_change()))
+        self._merge(table, new, None, None, written and _decode(written))
+        query = "SELECT data FROM records WHERE tbl = ? AND key = ?"
+        (data,) = self._db.execute(query, (table, new)).fetchone()
+        self.note_files(table, new, data)
 
     def settle_conflicts(self) -> None:
         """Half-way through a pass, a page's new row may only have disagreed with an old one."""
@@ -137,7 +152,7 @@ class Merger:
     def write(self, table: str, key: str, values: Values) -> None:
         """What a hook writes stands above the rows, from then on. None withdraws it."""
         self._merge(table, key, (), None, values)
-        self._note_files(table, key, _encode(values))
+        self.note_files(table, key, _encode(values))
 
     def file_arrived(self, tag: str) -> None:
         query = """UPDATE records SET change = ?
@@ -161,16 +176,17 @@ class Merger:
             record.first_seen = record.last_seen = time.time()
         previous = record.data if record.mission else None
         was_live = record.live
-        parts = self._parts(record, added)
-        written = _filled((_decode(record.written) if record.written else {}) | (writes or {}))
+        parts, is_whole = self._parts(record, added)
+        written = filled((_decode(record.written) if record.written else {}) | (writes or {}))
         record.written = _encode(written) if written else None
         record.live = bool(parts or (written and not record.mission))
         is_changed = False
         if record.live:
             source = record.mission
-            is_changed = self._set_values(record, self._combine(record, parts) | written, source)
+            values = self._combine(record, parts, is_whole) | written
+            is_changed = self._set_values(record, values, source)
         else:
-            record.sources = record.conflict = None
+            record.sources = record.conflict = record.outvoted = None
             # What was left of it while its rows went, one by one, is no version.
             self._go_back(record, None)
         if is_changed or record.live != was_live:
@@ -184,42 +200,39 @@ class Merger:
         is_news = parts and (is_changed or previous is None)
         return Touched(table, key, previous) if is_news else None
 
-    def _parts(self, record: _Record, added: Sequence[int] | None) -> list[Any]:
+    def _parts(self, record: _Record, added: Sequence[int] | None) -> tuple[list[Any], bool]:
         """Only rows that gave a value need be read again, so a key with many rows stays cheap."""
         if added is not None and record.sources:
             ids = list({*_decode(record.sources), *added})
             query = f"{_PARTS} rows.id IN (SELECT value FROM json_each(?))"
             parts = self._db.execute(query, (str(ids),)).fetchall()
             if len(parts) == len(ids):
-                return parts
-        record.conflict = None
+                return parts, False
         query = f"{_PARTS} tbl = ? AND key = ?"
-        return self._db.execute(query, (record.tbl, record.key)).fetchall()
+        return self._db.execute(query, (record.tbl, record.key)).fetchall(), True
 
-    def _combine(self, record: _Record, parts: list[Any]) -> Values:
-        """Later rows win, in an order that timing has no part in."""
+    def _combine(self, record: _Record, parts: list[Any], is_whole: bool) -> Values:
+        """`is_whole` says that these are all its rows, and not only those that won before."""
         if not parts:
             return {}
         if len(parts) == 1 and not record.sources:
-            *_, record.id, record.mission, data = parts[0]
-            return _filled(_decode(data))
-        order = self._meta.page_order
+            record.id, record.mission, data = parts[0][3:6]
+            return filled(_decode(data))
+        order, meta = self._meta.page_order, self._meta
         parts.sort(key=lambda part: (part[0], order.get(part[1], 0), part[2], part[3]))
-        values: Values = {}
-        sources = {}
-        for *_, row_id, _, data in parts:
-            for name, value in _filled(_decode(data)).items():
-                if name in values and not self._agree(record.tbl, name, values[name], value):
-                    record.conflict = min(record.conflict or name, name)
-                values[name], sources[name] = value, row_id
-        *_, last_id, record.mission, _ = parts[-1]
-        record.sources = _encode(sorted({last_id, *sources.values()}))
-        query = "SELECT min(id) FROM rows WHERE tbl = ? AND key = ? AND NOT replaced"
-        record.id = self._db.execute(query, (record.tbl, record.key)).fetchone()[0]
-        return values
-
-    def _agree(self, table: str, name: str, one: Any, other: Any) -> bool:
-        return one == other or name in self._meta.keys.get(table, ())
+        outvoted = set(_decode(record.outvoted)) if record.outvoted else set()
+        rows = [Part(page, *rest) for _, page, _, *rest in parts]
+        merged = combine(rows, meta.keys.get(record.tbl, ()), outvoted, meta.defaults)
+        conflicts = [*merged.conflicts, *([] if is_whole else filter(None, [record.conflict]))]
+        record.conflict = min(conflicts, default=None)
+        outvoted = merged.outvoted if is_whole else merged.outvoted | outvoted
+        record.outvoted = _encode(sorted(outvoted)[:MAX_OUTVOTED]) if outvoted else None
+        record.mission, record.sources = merged.source.mission, _encode(sorted(merged.winners))
+        is_mixed = any(row.held or row.fetched_in for row in rows)
+        query = _FIRST_ROW if is_mixed else "SELECT min(id) FROM rows WHERE tbl = ?1 AND key = ?2"
+        arguments = record.tbl, record.key, *[meta.pass_number] * is_mixed
+        record.id = self._db.execute(query, arguments).fetchone()[0]
+        return merged.values
 
     def _set_values(self, record: _Record, values: Values, source: int | None) -> bool:
         """Says whether they differ. A pass makes one version, however it got there."""
@@ -251,7 +264,7 @@ class Merger:
             record.data, record.in_pass, record.changed_at = earlier
             record.version, record.shape = record.version - 1, 0
 
-    def _note_files(self, table: str, key: str, data: bytes) -> None:
+    def note_files(self, table: str, key: str, data: bytes) -> None:
         tags = (file_tag(_decode(found)[1:]) for found in _FILE_REFERENCE.findall(data))
         query = "INSERT OR IGNORE INTO record_files VALUES (?, ?, ?)"
         self._db.executemany(query, [(tag, table, key) for tag in tags])
@@ -261,11 +274,7 @@ class Merger:
         return self._meta.last_change
 
 
-def _filled(values: Values) -> Values:
-    return {name: value for name, value in values.items() if value is not None}
-
-
 def _is_same(data: bytes, values: Values) -> bool:
     """As JSON, because Python takes 1, 1.0 and True for one value."""
-    one, other = (msgspec.json.encode(v, order="sorted") for v in (_filled(_decode(data)), values))
+    one, other = (msgspec.json.encode(v, order="sorted") for v in (filled(_decode(data)), values))
     return one == other

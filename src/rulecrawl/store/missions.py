@@ -2,17 +2,15 @@
 
 import sqlite3
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from rulecrawl.model import urls
-from rulecrawl.model.mission import Mission, Paging
+from rulecrawl.model.mission import Mission, Paging, subject_of
 from rulecrawl.model.outcome import Note
 from rulecrawl.model.reasons import Reason
-
-if TYPE_CHECKING:
-    from rulecrawl.store.store import Meta
+from rulecrawl.store.meta import Meta
 
 State = Literal["later", "queued", "waiting", "done", "kept", "redirected", "skipped", "failed"]
 
@@ -26,21 +24,21 @@ _decode_mission = msgspec.json.Decoder(Mission).decode
 
 _ADD = f"""
 INSERT INTO missions
-    (tag, pass, state, reason, url, page, request, host, rank, depth, referrer, phase, is_file)
-VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+    (tag, pass, state, reason, url, page, request, host, rank, depth, referrer, phase, is_file,
+     source, subject)
+VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?15, ?16)
 ON CONFLICT (tag) DO UPDATE SET
-    (pass, state, reason, url, page, request, rank, depth, referrer, phase) =
-        (?2, ?3, ?4, ?5, ?6, ?7, ?9, ?10, ?11, ?12),
+    (pass, state, reason, url, page, request, rank, depth, referrer, phase, source) =
+        (?2, ?3, ?4, ?5, ?6, ?7, ?9, ?10, ?11, ?12, ?15),
     host = iif(fetched >= ?14, '{ARCHIVE}', ?8),
-    (turn, attempts, hop, hops, route, status, detail, notes) =
-        (NULL, 0, NULL, 0, NULL, NULL, NULL, NULL)
+    (turn, attempts, hop, hops, route, status, detail, notes, moved_to) =
+        (NULL, 0, NULL, 0, NULL, NULL, NULL, NULL, NULL)
 WHERE pass < ?2
 """
 _ENTRY = """id, tag, url, page, request, rank, depth, referrer, phase, turn, attempts, hop, hops,
-            route"""
-_AFRESH = (
-    "(reason, detail, status, hop, route, hops, attempts) = (NULL, NULL, NULL, NULL, NULL, 0, 0)"
-)
+            route, had_links"""
+_AFRESH = """(reason, detail, status, hop, route, moved_to, hops, attempts) =
+             (NULL, NULL, NULL, NULL, NULL, NULL, 0, 0)"""
 _QUEUED = "iif(phase > :phase, 'later', 'queued')"
 
 
@@ -61,6 +59,7 @@ class Entry(msgspec.Struct, gc=False):
     hop: bytes | None
     hops: int
     route: str | None
+    had_links: int
 
     def original(self) -> Mission:
         if self.request is None:
@@ -81,7 +80,7 @@ class Standing(NamedTuple):
 
 
 class MissionTable:
-    def __init__(self, db: sqlite3.Connection, meta: "Meta") -> None:
+    def __init__(self, db: sqlite3.Connection, meta: Meta) -> None:
         self._db = db
         self._meta = meta
         db.create_function("host_of", 1, urls.host, deterministic=True)
@@ -96,6 +95,7 @@ class MissionTable:
         phase: int,
         refusal: Reason | None,
         fresh_since: float | None,
+        source: int | None = None,
     ) -> bool:
         """Says whether the tag is new to this pass. A page still fresh is read from the archive."""
         values = (
@@ -113,6 +113,8 @@ class MissionTable:
             phase,
             mission.kind == "file",
             fresh_since,
+            source,
+            subject_of(mission) if mission.carry else None,
         )
         return self._db.execute(_ADD, values).rowcount > 0
 
@@ -123,6 +125,21 @@ class MissionTable:
     def next_on(self, host: str, limit: int) -> list[Entry]:
         query = f"SELECT {_ENTRY} FROM missions WHERE state = 'queued' AND host = ? ORDER BY rank"
         return [Entry(*row) for row in self._db.execute(f"{query} LIMIT ?", (host, limit))]
+
+    def entry(self, tag_or_id: str | int) -> Entry | None:
+        column = "tag" if isinstance(tag_or_id, str) else "id"
+        query = f"SELECT {_ENTRY} FROM missions WHERE {column} = ?"
+        found = self._db.execute(query, (tag_or_id,)).fetchone()
+        return found and Entry(*found)
+
+    def ids_of(self, page: str) -> set[int]:
+        found = self._db.execute("SELECT id FROM missions WHERE page = ?", (page,))
+        return {mission_id for (mission_id,) in found}
+
+    def fetched_in(self, tag: str) -> int:
+        """The pass that last read a page from its site, or 0."""
+        found = self._db.execute("SELECT fetched_in FROM missions WHERE tag = ?", (tag,)).fetchone()
+        return (found and found[0]) or 0
 
     def paging_of(self, tag: str) -> Paging | None:
         (request,) = self._db.execute(
@@ -146,11 +163,10 @@ class MissionTable:
         reason: Reason | None = None,
         detail: str = "",
         notes: list[Note] | None = None,
-        fetched: float | None = None,
     ) -> None:
         self._db.execute(
             """UPDATE missions SET state = ?, turn = coalesce(?, turn), status = ?, reason = ?,
-               detail = ?, notes = ?, fetched = coalesce(?, fetched) WHERE id = ?""",
+               detail = ?, notes = ? WHERE id = ?""",
             (
                 state,
                 turn,
@@ -158,10 +174,51 @@ class MissionTable:
                 reason and reason.value,
                 detail or None,
                 _encode(notes) if notes else None,
-                fetched,
                 mission_id,
             ),
         )
+
+    def finish_reading(
+        self,
+        mission_id: int,
+        turn: int | None,
+        status: int,
+        notes: list[Note],
+        links: int,
+        fetched: float | None,
+        is_new: bool,
+    ) -> None:
+        """The page's rows are stored. `is_new` says that it came from the site."""
+        self._db.execute(
+            """UPDATE missions SET state = 'done', turn = coalesce(?, turn), status = ?,
+               reason = NULL, detail = NULL, notes = ?, had_links = ?,
+               fetched = coalesce(?, fetched), fetched_in = coalesce(?, fetched_in) WHERE id = ?""",
+            (
+                turn,
+                status,
+                _encode(notes) if notes else None,
+                links,
+                fetched,
+                self._meta.pass_number if is_new else None,
+                mission_id,
+            ),
+        )
+
+    def requeue(self, mission_id: int) -> None:
+        query = "UPDATE missions SET state = 'queued', moved_to = NULL WHERE id = ?"
+        self._db.execute(query, (mission_id,))
+
+    def park(self, mission_id: int) -> None:
+        """The mission waits, though not for a time."""
+        query = "UPDATE missions SET state = 'waiting', due = NULL WHERE id = ?"
+        self._db.execute(query, (mission_id,))
+
+    def release_parked(self, ids: Iterable[int] | None = None) -> None:
+        query = "UPDATE missions SET state = 'queued' WHERE state = 'waiting' AND due IS NULL"
+        if ids is None:
+            self._db.execute(query)
+        else:
+            self._db.executemany(f"{query} AND id = ?", zip(ids))
 
     def wait(self, entry: Entry, due: float) -> None:
         query = "UPDATE missions SET attempts = ?, due = ? WHERE id = ?"
@@ -183,6 +240,14 @@ class MissionTable:
     def forget(self, mission_id: int) -> None:
         query = "UPDATE missions SET pass = 0, state = 'skipped', reason = NULL WHERE id = ?"
         self._db.execute(query, (mission_id,))
+
+    def set_moved(self, mission_id: int, target: int) -> None:
+        self._db.execute("UPDATE missions SET moved_to = ? WHERE id = ?", (target, mission_id))
+
+    def moved_to(self, mission_id: int) -> int | None:
+        query = "SELECT moved_to FROM missions WHERE id = ?"
+        target: int | None = self._db.execute(query, (mission_id,)).fetchone()[0]
+        return target
 
     def set_fetched(self, mission_id: int, when: float | None) -> None:
         self._db.execute("UPDATE missions SET fetched = ? WHERE id = ?", (when, mission_id))
@@ -243,7 +308,8 @@ class MissionTable:
                     WHERE state = '{{}}' AND turn IS NULL AND NOT is_file AND host != '{ARCHIVE}'
                     AND id NOT IN (SELECT value FROM json_each(:leased))"""
         ids = _encode(leased).decode()
-        return sum(self._update(query.format(state), leased=ids) for state in ("queued", "later"))
+        states = "queued", "later", "waiting"
+        return sum(self._update(query.format(state), leased=ids) for state in states)
 
     def unpark(self) -> int:
         return self._update(
@@ -282,7 +348,7 @@ class MissionTable:
         self._update(
             f"""UPDATE missions SET pass = :pass, state = {_QUEUED}, host = '{ARCHIVE}', {_AFRESH},
                 turn = NULL WHERE page = :page AND fetched >= :since AND pass < :pass
-                AND json_extract(CAST(request AS TEXT), '$.paging.index') IS NULL""",
+                AND json_extract(CAST(request AS TEXT), '$.paging.chain') IS NULL""",
             page=page,
             since=since,
         )

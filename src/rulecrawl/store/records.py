@@ -5,15 +5,13 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from hashlib import blake2b
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from rulecrawl.model.outcome import FILE_MARK
 from rulecrawl.store.copies import Files
-
-if TYPE_CHECKING:
-    from rulecrawl.store.store import Meta
+from rulecrawl.store.meta import Meta
 
 Values = dict[str, Any]
 
@@ -21,11 +19,15 @@ HAS_FILE = FILE_MARK.encode()
 _decode = msgspec.json.Decoder().decode
 _KEY_OF_PAGE = re.compile("#[0-9a-f]{8}#[0-9a-f]{20}").match
 _URL = "(SELECT url FROM missions WHERE missions.id = {}.mission)"
+# A record is stale if a row that is held gives it a value, or is all that it has.
+IS_STALE = """EXISTS (SELECT 1 FROM rows WHERE held IS NOT NULL
+    AND (rows.tbl, rows.key) = (records.tbl, records.key)
+    AND (sources IS NULL OR rows.id IN (SELECT value FROM json_each(CAST(sources AS TEXT)))))"""
 _STORED = f"""SELECT key, data, version, first_seen, last_seen, changed_at,
-              {_URL.format("records")}, live, shape FROM records"""
+              {_URL.format("records")}, live, {IS_STALE}, shape FROM records"""
 _HISTORY = f"""
 SELECT key, history.data, history.version, first_seen, history.last_seen, history.changed_at,
-       {_URL.format("history")}, live, 0
+       {_URL.format("history")}, live, 0, 0
 FROM history JOIN records USING (tbl, key) WHERE tbl = ? AND key = ? ORDER BY history.version
 """
 
@@ -43,11 +45,13 @@ class Stored(NamedTuple):
     # None if only hooks have written it.
     url: str | None
     is_live: bool
+    # It keeps old data that the latest pass did not confirm.
+    is_stale: bool
 
     @property
     def id(self) -> str:
         """Its key as text or, without one, a name that is the same in every crawl folder."""
-        return self.key[9:] if _KEY_OF_PAGE(self.key) else self.key
+        return self.key[9:] if is_keyless(self.key) else self.key
 
 
 class Conflict(msgspec.Struct, frozen=True):
@@ -65,6 +69,16 @@ def key_of_page(mission_id: int, tag: str) -> str:
     return f"#{mission_id:08x}#{blake2b(tag.encode(), digest_size=10).hexdigest()}"
 
 
+def is_keyless(key: str) -> bool:
+    """Whether the record is known by its page, for lack of a key."""
+    return _KEY_OF_PAGE(key) is not None
+
+
+def has_content_key(key: str) -> bool:
+    """Whether it is one of its page's several rows, and so known by its content too."""
+    return is_keyless(key) and "-" in key
+
+
 @lru_cache(maxsize=256)
 def shape_of(columns: tuple[str, ...]) -> int:
     """Tells whether a record's JSON already has exactly these columns, in this order."""
@@ -75,7 +89,7 @@ def shape_of(columns: tuple[str, ...]) -> int:
 class Records:
     """Values always have every column of their table, in order."""
 
-    def __init__(self, db: sqlite3.Connection, meta: "Meta", files: Files) -> None:
+    def __init__(self, db: sqlite3.Connection, meta: Meta, files: Files) -> None:
         self._db = db
         self._meta = meta
         self._files = files
@@ -88,6 +102,15 @@ class Records:
     def counts(self) -> dict[str, int]:
         query = "SELECT count(*) FROM records WHERE tbl = ? AND live = 1"
         return {name: self._db.execute(query, (name,)).fetchone()[0] for name in self._meta.columns}
+
+    def is_stale(self, table: str, key: str) -> bool:
+        query = f"SELECT 1 FROM records WHERE tbl = ? AND key = ? AND {IS_STALE}"
+        return bool(self._db.execute(query, (table, key)).fetchall())
+
+    def has_new(self, table: str) -> bool:
+        """Whether this pass has found a record for the first time."""
+        query = "SELECT 1 FROM records WHERE tbl = ? AND live = 1 AND first_seen >= ? LIMIT 1"
+        return bool(self._db.execute(query, (table, self._meta.started_at)).fetchall())
 
     def has_any(self, table: str) -> bool:
         return self._scan(table, False).fetchone() is not None
@@ -150,5 +173,6 @@ class Records:
 
     def _as_stored(self, table: str, found: Iterable[Any]) -> Iterator[Stored]:
         read = self.reader(table)
-        for key, data, version, first, last, changed, url, live, shape in found:
-            yield Stored(key, read(data, shape), version, first, last, changed, url, bool(live))
+        for key, data, version, first, last, changed, url, live, stale, shape in found:
+            times = first, last, changed
+            yield Stored(key, read(data, shape), version, *times, url, bool(live), bool(stale))

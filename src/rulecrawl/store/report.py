@@ -5,11 +5,12 @@ from collections import Counter
 import msgspec
 
 from rulecrawl.model import urls
+from rulecrawl.model.holds import Held
 from rulecrawl.model.messages import Node
 from rulecrawl.model.outcome import Note
 from rulecrawl.model.reasons import Problem, Reason
 from rulecrawl.store.chains import ChainEnd, Shortfall
-from rulecrawl.store.fills import Collapse, Fill, collapses, fills
+from rulecrawl.store.fills import Fill, fills
 from rulecrawl.store.records import Conflict
 from rulecrawl.store.store import Store
 
@@ -24,7 +25,7 @@ GROUP BY standing, reason ORDER BY count(*) DESC
 """
 _FATES = """
 SELECT url, page, state, reason, detail, status, depth, referrer, attempts, route, pass, notes,
-       (SELECT count(*) FROM rows WHERE mission = missions.id AND NOT replaced)
+       (SELECT count(*) FROM rows WHERE mission = missions.id)
 FROM missions WHERE url = :url OR route = :url OR tag = :url OR instr(tag || ' ', :identity)
 ORDER BY reason IS 'follow_rule', id LIMIT 100
 """
@@ -51,6 +52,8 @@ class Finding(msgspec.Struct, frozen=True):
 class Report(msgspec.Struct, frozen=True):
     pass_number: int
     finished: bool
+    # In Unix seconds. A resumed pass keeps the time when it began.
+    started_at: float
     found: int
     done: int
     # Pages that were not due, and files downloaded.
@@ -70,18 +73,14 @@ class Report(msgspec.Struct, frozen=True):
     problems: list[Finding]
     chains: list[ChainEnd]
     shortfalls: list[Shortfall]
-    collapses: list[Collapse]
+    # Old data that the pass kept and marked.
+    held: list[Held]
     conflicts: list[Conflict]
     # The workers in other processes, as they were when last heard from.
     nodes: list[Node]
     exit_status: int
     # What the run's output would not take, a message for each record.
     rejected: list[str] = []
-
-    @property
-    def complete(self) -> bool:
-        """Whether a page that this pass did not reach is really gone."""
-        return self.finished and self.exit_status == 0 and not _stopped_short(self.skips)
 
 
 class Fate(msgspec.Struct, frozen=True):
@@ -122,25 +121,23 @@ def report(store: Store) -> Report:
     meta = store.meta
     pages = {t.page: t.total for t in tallies if t.kind == "pages"}
     queued = states["queued"] + states["waiting"] + states["later"]
-    stopped = _stopped_short(causes["skipped"])
-    finished = not queued and (stopped or not meta.starts_left)
-    due = set(pages)
-    if finished and pages and not (stopped or states["failed"]):
-        due |= meta.fields.keys() - meta.fresh_since.keys()
-    fields = fills(tallies, meta.fields)
-    collapsed = collapses(meta.baseline, fields, due)
+    finished = not queued and meta.has_ended
     chains, shortfalls = store.chains.summary()
+    tables = store.records.counts()
 
     rows = sum(t.total for t in tallies if t.kind == "rows")
-    is_flawed = collapsed or any(finding.problem is Problem.REQUIRED for finding in problems)
-    got_nothing = not states["done"] or (meta.fields and not rows and not is_flawed)
-    if got_nothing and not states["kept"]:
+    is_flawed = any(finding.problem is Problem.REQUIRED for finding in problems)
+    has_no_rows = meta.fields and not (rows or is_flawed or any(tables.values()))
+    if any(held.cause.is_alarm and (held.records or states["done"]) for held in meta.held):
+        exit_status = 3
+    elif (not states["done"] or has_no_rows) and not states["kept"]:
         exit_status = 1
     else:
         exit_status = 3 if states["failed"] or is_flawed or shortfalls else 0
     return Report(
         pass_number=store.meta.pass_number,
         finished=finished,
+        started_at=meta.started_at,
         found=states.total(),
         done=states["done"],
         kept=states["kept"],
@@ -150,23 +147,19 @@ def report(store: Store) -> Report:
         skipped=states["skipped"],
         failed=states["failed"],
         rows=rows,
-        tables=store.records.counts(),
+        tables=tables,
         pages=pages,
         failures=causes["failed"],
         skips=causes["skipped"],
-        fields=fields,
+        fields=fills(tallies, meta.fields),
         problems=problems,
         chains=chains,
         shortfalls=shortfalls,
-        collapses=collapsed,
+        held=meta.held,
         conflicts=store.records.conflicts(),
         nodes=meta.nodes,
         exit_status=exit_status,
     )
-
-
-def _stopped_short(skips: list[Cause]) -> bool:
-    return any(cause.reason in (Reason.OVER_BUDGET, Reason.NOT_ARCHIVED) for cause in skips)
 
 
 def fates(store: Store, url: str) -> list[Fate]:

@@ -1,94 +1,126 @@
-"""Each mission's rows. Every change to them reaches their records at once."""
+"""Each mission's rows. Those that a page no longer gives stay until they are judged."""
 
 import sqlite3
 from collections import Counter
+from collections.abc import Iterable
 from itertools import count, repeat
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import msgspec
 
+from rulecrawl.model.holds import Hold
 from rulecrawl.model.outcome import Batch
 from rulecrawl.store.copies import Files
 from rulecrawl.store.merging import POSITION_BITS, WRITTEN_IDS, Merger, Touched
+from rulecrawl.store.meta import Meta
 from rulecrawl.store.records import HAS_FILE, Values, key_of_page
 
-if TYPE_CHECKING:
-    from rulecrawl.store.store import Meta
+_ROW = "SELECT id, mission, pass, tbl, key, data, held, fetched_in FROM rows"
 
-_OF_TYPE = "mission IN (SELECT id FROM missions WHERE page = ?)"
+
+class StoredRow(NamedTuple):
+    id: int
+    mission: int
+    # The last pass that confirmed it.
+    pass_number: int
+    table: str
+    key: str
+    data: bytes
+    held: str | None
+    fetched_in: int | None
+
+
+class NewRows(NamedTuple):
+    """One page's rows, with each one's record key."""
+
+    mission: int
+    turn: int
+    batches: list[Batch]
+    keys: list[list[str]]
+    # When they were fetched. If they are from the archive: None, and maybe from which older pass.
+    seen: float | None = None
+    fetched_in: int | None = None
+
+    def all_keys(self) -> set[str]:
+        return {key for keys in self.keys for key in keys}
 
 
 class RowTable:
-    def __init__(self, db: sqlite3.Connection, meta: "Meta", files: Files, merger: Merger) -> None:
+    def __init__(self, db: sqlite3.Connection, meta: Meta, files: Files, merger: Merger) -> None:
         self._db = db
         self._files = files
         self._meta = meta
         self._merger = merger
         self._known_shapes: set[tuple[str, tuple[str, ...]]] = set()
 
-    def replace(
-        self, mission_id: int, tag: str, turn: int, batches: list[Batch], seen: float | None
-    ) -> list[Touched]:
+    def of_mission(self, mission_id: int) -> list[StoredRow]:
+        return self._select("mission = ?", mission_id)
+
+    def of_record(self, table: str, key: str) -> list[StoredRow]:
+        return self._select("tbl = ? AND key = ?", table, key)
+
+    def of_table(self, table: str) -> Iterable[list[StoredRow]]:
+        """In blocks, between which the rows may be changed."""
+        last = -1
+        while rows := self._select("+tbl = ? AND id > ? ORDER BY id LIMIT 1000", table, last):
+            last = rows[-1].id
+            yield rows
+
+    def add(self, new: NewRows, *, merge: bool = True) -> list[Touched]:
         """Gives the records of watched tables that this created or changed."""
-        pass_number = self._meta.pass_number
-        left: set[tuple[str, str]] = set()
-        if pass_number > 1:
-            query = "UPDATE OR FAIL rows SET replaced = 1 WHERE mission = ? RETURNING tbl, key"
-            left.update(self._db.execute(query, (mission_id,)))
-        first_id = turn << POSITION_BITS
+        first_id = new.turn << POSITION_BITS
         touched: list[Touched] = []
-        taken: dict[str, Counter[int]] = {}
-        for batch in batches:
+        for batch, keys in zip(new.batches, new.keys, strict=True):
             table = batch.table
-            if (table, batch.columns) not in self._known_shapes:
-                self._known_shapes.add((table, batch.columns))
-                self.declare(table, batch.columns)
-            keys = _keys(batch, mission_id, tag, taken)
-            constants = repeat(mission_id), repeat(pass_number), repeat(table)
-            values = zip(count(first_id), *constants, keys, batch.rows)
-            self._db.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, 0)", values)
-            touched += self._merger.add(batch, keys, first_id, seen)
-            if left:
-                left.difference_update(zip(repeat(table), keys))
+            constants = repeat(new.mission), repeat(self._meta.pass_number), repeat(table)
+            values = zip(count(first_id), *constants, keys, batch.rows, repeat(new.fetched_in))
+            self._db.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, NULL, ?)", values)
+            if merge:
+                if (table, batch.columns) not in self._known_shapes:
+                    self._known_shapes.add((table, batch.columns))
+                    self.declare(table, batch.columns)
+                touched += self._merger.add(batch, keys, first_id, new.seen)
             first_id += len(keys)
-        return touched + self._merger.refresh(sorted(left)) if left else touched
+        return touched
+
+    def delete(self, rows: Iterable[StoredRow]) -> None:
+        """Their records must be merged again, here and after `update`."""
+        self._db.executemany("DELETE FROM rows WHERE id = ?", [row[:1] for row in rows])
+
+    def update(self, row: StoredRow) -> None:
+        query = "UPDATE rows SET (key, data, held, fetched_in) = (?, ?, ?, ?) WHERE id = ?"
+        self._db.execute(query, (row.key, row.data, row.held, row.fetched_in, row.id))
+
+    def hold(self, row: StoredRow, hold: Hold | None, values: Values | None = None) -> bool:
+        """Mark a row as old, and as held for this reason. Says whether that changed anything."""
+        data = row.data if values is None else msgspec.json.encode(values)
+        since = row.fetched_in or row.pass_number or 1
+        marked = row._replace(data=data, held=hold and hold.value, fetched_in=since)
+        if marked != row:
+            self.update(marked)
+        return marked != row
+
+    def unconfirm(self, mission_id: int) -> None:
+        """The page is to be read again in this pass."""
+        self._db.execute("UPDATE rows SET pass = 0 WHERE mission = ?", (mission_id,))
 
     def declare(self, table: str, columns: tuple[str, ...]) -> None:
         known = self._meta.columns.get(table, [])
         self._meta.columns[table] = list(dict.fromkeys([*known, *columns]))
 
-    def retire(self, mission_id: int) -> None:
-        """The page is gone or has moved, so its earlier rows leave the records."""
-        if self._meta.pass_number > 1:
-            self._merger.refresh(self._delete("mission = ?", mission_id))
-
-    def retire_all(self, page: str) -> None:
-        self._merger.rebuild(self._delete(_OF_TYPE, page))
-
-    def retire_unreached(self) -> None:
-        pass_number = self._meta.pass_number
-        # With no rows left to keep, such a page is due whenever it is linked again.
-        unreached = "SELECT mission FROM rows WHERE pass < ?"
-        query = f"UPDATE missions SET fetched = NULL WHERE id IN ({unreached})"
-        self._db.execute(query, (pass_number,))
-        self._merger.rebuild(self._delete("pass < ?", pass_number))
+    def drop_tables(self, page: str, tables: Iterable[str]) -> None:
+        """Remove what one page type gave to these tables."""
+        query = """DELETE FROM rows WHERE tbl = ? AND mission IN
+                   (SELECT id FROM missions WHERE page = ?) RETURNING tbl, key"""
+        for table in tables:
+            self._merger.rebuild(set(self._db.execute(query, (table, page))))
 
     def keep(self, page: str) -> None:
         """The rows of pages that are not due belong to this pass too."""
-        query = """UPDATE rows SET pass = ?1 WHERE mission IN
-                   (SELECT id FROM missions WHERE page = ?2 AND pass = ?1 AND state = 'kept')"""
+        query = """UPDATE rows SET pass = ?1, fetched_in = coalesce(fetched_in, pass) WHERE mission
+                   IN (SELECT id FROM missions WHERE page = ?2 AND pass = ?1 AND state = 'kept')"""
         self._db.execute(query, (self._meta.pass_number, page))
-
-    def restore(self, page: str) -> None:
-        """Go back to the rows that this pass replaced, for one page type."""
-        had_rows = "mission IN (SELECT mission FROM rows WHERE replaced)"
-        records = self._delete(f"NOT replaced AND {_OF_TYPE} AND {had_rows}", page)
-        query = f"UPDATE rows SET replaced = 0 WHERE replaced AND {_OF_TYPE} RETURNING tbl, key"
-        self._merger.rebuild(records.union(self._db.execute(query, (page,))))
-
-    def forget_replaced(self) -> None:
-        self._db.execute("DELETE FROM rows WHERE replaced")
 
     def last_turn(self) -> int:
         query = f"""SELECT max(coalesce((SELECT max(id) FROM rows), 0),
@@ -110,9 +142,16 @@ class RowTable:
             return rows, False
         return [(table, self._files.resolved(row)) for table, row in rows], True
 
-    def _delete(self, where: str, *arguments: Any) -> set[tuple[str, str]]:
-        query = f"DELETE FROM rows WHERE {where} RETURNING tbl, key"
-        return set(self._db.execute(query, arguments))
+    def _select(self, where: str, *arguments: Any) -> list[StoredRow]:
+        return list(map(StoredRow._make, self._db.execute(f"{_ROW} WHERE {where}", arguments)))
+
+
+def keys_of(
+    batches: list[Batch], mission_id: int, tag: str, by_content: Iterable[str] = ()
+) -> list[list[str]]:
+    """In the tables `by_content`, even a page's only row is known by its content."""
+    taken: dict[str, Counter[int]] = {table: Counter() for table in by_content}
+    return [_keys(batch, mission_id, tag, taken) for batch in batches]
 
 
 def _keys(batch: Batch, mission_id: int, tag: str, taken: dict[str, Counter[int]]) -> list[str]:

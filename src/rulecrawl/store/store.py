@@ -2,78 +2,38 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
-from rulecrawl.model.messages import Node
+from rulecrawl.model.errors import StoreError
+from rulecrawl.model.holds import Hold
 from rulecrawl.model.reasons import Fail
 from rulecrawl.store import folder as folders
-from rulecrawl.store.chains import ChainTable
+from rulecrawl.store.chains import Baseline, ChainTable
 from rulecrawl.store.copies import DEFAULT_FILES, Archive, Files, discard_files
-from rulecrawl.store.fills import Fill
 from rulecrawl.store.merging import Merger
+from rulecrawl.store.meta import Discarded, Meta
+from rulecrawl.store.migration import migrate
 from rulecrawl.store.missions import MissionTable
+from rulecrawl.store.provenance import Provenance
 from rulecrawl.store.records import Records
 from rulecrawl.store.rows import RowTable
+from rulecrawl.store.staging import Staging
 from rulecrawl.store.tallies import Tallies
-
-
-class Edition(msgspec.Struct):
-    """The rules of one page type, and the pass since which they have been in use."""
-
-    digest: str
-    since: int
-
-
-class Meta(msgspec.Struct):
-    pass_number: int = 0
-    # The pass has ended, and its output has been written.
-    closed: bool = True
-    # The pass reads the archive, and makes no request.
-    replaying: bool = False
-    phase: int = 1
-    starts_fed: int = 0
-    starts_left: bool = True
-    start_rank: int = 0
-    # Hosts that start URLs redirected to.
-    widened: list[str] = []
-    # Hosts that hooks sent requests to.
-    trusted: list[str] = []
-    nodes: list[Node] = []
-    # By page type: pages fetched since then are not due in this pass.
-    fresh_since: dict[str, float] = {}
-
-    # Tells this crawl from another in the same folder, after --fresh.
-    crawl_id: str = ""
-    last_change: int = 0
-    fingerprint: str = ""
-    vars: dict[str, Any] = {}
-    editions: dict[str, Edition] = {}
-    # The fields that the rules give, by page type and table.
-    fields: dict[str, dict[str, list[str]]] = {}
-    baseline: list[Fill] = []
-    columns: dict[str, list[str]] = {}
-    # By table: the fields that identify a record, and the types that the rules declare.
-    keys: dict[str, list[str]] = {}
-    types: dict[str, dict[str, str]] = {}
-    # Where rows of one record disagree, the page type with the higher number wins.
-    page_order: dict[str, int] = {}
-    # The folder for downloads, if it is not the one in the crawl folder.
-    files: str | None = None
 
 
 class Store:
     def __init__(self, folder: Path, db: sqlite3.Connection) -> None:
         self.folder = folder
         self.db = db
-        db.execute("BEGIN")
+        if not db.in_transaction:
+            db.execute("BEGIN")
         saved = db.execute("SELECT value FROM meta WHERE key = 'crawl'").fetchone()
         self.meta = msgspec.json.decode(saved[0], type=Meta) if saved else Meta()
-        self._saved_meta = msgspec.json.encode(self.meta)
         self._committed_changes = db.total_changes
         self.missions = MissionTable(db, self.meta)
         self.files = Files(db, self._files_folder())
@@ -83,6 +43,8 @@ class Store:
         self.archive = Archive(db)
         self.chains = ChainTable(db)
         self.tallies = Tallies(db)
+        self.staging = Staging(db)
+        self.provenance = Provenance(db, self.meta)
 
     @classmethod
     @contextmanager
@@ -90,10 +52,33 @@ class Store:
         """What is not committed by the end is rolled back."""
         with folders.store_errors(folder), ExitStack() as stack:
             stack.enter_context(closing(folders.lock(folder)))
+            discarded, baselines = cls._legacy(folder) if fresh else (None, {})
             if fresh:
                 folders.discard(folder)
                 discard_files(folder)
-            yield cls(folder, stack.enter_context(closing(folders.open_for_writing(folder))))
+            db = stack.enter_context(closing(folders.open_for_writing(folder)))
+            store = migrate(db, lambda: cls(folder, db))
+            if fresh:
+                store.meta.discarded = discarded
+                for first, baseline in baselines.items():
+                    store.chains.set_baseline(first, baseline, None)
+                store.commit()
+            yield store
+
+    @classmethod
+    def _legacy(cls, folder: Path) -> tuple[Discarded, dict[str, Baseline]]:
+        """What --fresh remembers, so that exports can judge the rows that this crawl sent."""
+        with suppress(StoreError, msgspec.DecodeError), cls.read(folder) as old:
+            before = old.meta.discarded or Discarded()
+            asked = {*before.vars, *old.provenance.all_vars()}
+            causes = {held.cause for held in old.meta.held}
+            has_others = not causes.isdisjoint((Hold.OTHER_START, Hold.START_REMOVED))
+            starts = {*before.starts, *old.meta.starts, "others" * has_others}
+            # A crawl that had flaws has left the exports as large as they were.
+            sizes = {} if old.meta.is_sound else before.sizes
+            sizes |= {t: max(n, sizes.get(t, 0)) for t, n in old.records.counts().items()}
+            return Discarded(sorted(asked), sorted(starts - {""}), sizes), old.chains.baselines()
+        return Discarded(), {}
 
     @classmethod
     @contextmanager
@@ -104,10 +89,9 @@ class Store:
 
     def commit(self) -> None:
         self.tallies.flush()
-        meta = msgspec.json.encode(self.meta)
-        if meta != self._saved_meta:
-            self.db.execute("REPLACE INTO meta VALUES ('crawl', ?)", (meta.decode(),))
-            self._saved_meta = meta
+        self.meta.saved_at = time.time()
+        meta = msgspec.json.encode(self.meta).decode()
+        self.db.execute("REPLACE INTO meta VALUES ('crawl', ?)", (meta,))
         self.db.execute("COMMIT")
         self.db.execute("BEGIN")
         self._committed_changes = self.db.total_changes
@@ -124,6 +108,14 @@ class Store:
             raise
         self.db.execute("RELEASE page")
 
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Undo what was written inside. An error there ends the run, which undoes it too."""
+        self.db.execute("SAVEPOINT trial")
+        yield
+        self.db.execute("ROLLBACK TO trial")
+        self.db.execute("RELEASE trial")
+
     def has_changes(self) -> bool:
         return self.db.total_changes != self._committed_changes
 
@@ -131,6 +123,7 @@ class Store:
         self.missions.abandon_queue()
         self.tallies.clear()
         self.chains.clear()
+        self.staging.clear()
         self.db.execute("DELETE FROM edges")
         self.db.execute("DELETE FROM origins")
         meta = self.meta
@@ -138,6 +131,19 @@ class Store:
         meta.pass_number += 1
         meta.closed, meta.phase, meta.widened = False, 1, []
         meta.starts_fed, meta.starts_left, meta.start_rank = 0, True, 0
+        meta.started_at, meta.ended_at = time.time(), None
+        meta.held, meta.is_accepted, meta.is_sound, meta.has_blanks = [], False, False, False
+        meta.is_logged_in, meta.searches = False, {}
+
+    def follow_clock(self, now: float) -> None:
+        """If the clock has been set back since the last commit, move every stored wait with it."""
+        if (step := now - self.meta.saved_at) >= 0:
+            return
+        self.db.execute("UPDATE missions SET due = due + ? WHERE state = 'waiting'", (step,))
+        self.db.execute("UPDATE missions SET fetched = ?1 WHERE fetched > ?1", (now,))
+        self.db.execute("UPDATE pauses SET until = until + ?", (step,))
+        self.meta.started_at += step
+        self.meta.ended_at = self.meta.ended_at and self.meta.ended_at + step
 
     def use_files(self, folder: Path | None) -> None:
         self.meta.files = None if folder is None else str(folder.resolve())

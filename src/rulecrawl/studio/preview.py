@@ -9,6 +9,7 @@ import msgspec
 from rulecrawl.infer.api import Sample, needs_rendering
 from rulecrawl.job.dollar import as_field_map
 from rulecrawl.job.job import Job
+from rulecrawl.job.secrets import map_text
 from rulecrawl.job.spec import Fields, FieldSpec, listed
 from rulecrawl.model import urls
 from rulecrawl.model.errors import DocumentError
@@ -131,12 +132,13 @@ class Previewer:
                 reading.root = specimen.sample.root
             frames = page_type.read(reading, links)
             paginator = self.rules.paginators.get(name)
-            following = paginator.turn(reading, frames, links).following if paginator else []
+            following = paginator.turn(reading, frames, links, []).following if paginator else []
         except (Verdict, DocumentError) as error:
             return Preview(name, specimen, reading, [], [], failure=str(error) or "expect")
         found = links.missions.values()
         missions = list(filter(self._is_in_scope, found))
         next_page, outside = next(iter(following), None), len(found) - len(missions)
+        frames = map_text(frames, job.secrets.shown)
         return Preview(name, specimen, reading, frames, missions, next_page, outside)
 
     def described(self, preview: Preview) -> dict[str, Any]:

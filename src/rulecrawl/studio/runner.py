@@ -37,7 +37,7 @@ class Order(msgspec.Struct):
     folder: str
     data: Any
     secrets: dict[str, str]
-    mode: Literal["run", "retry"]
+    mode: Literal["run", "retry", "accept"]
 
 
 class Pulse(msgspec.Struct):
@@ -58,7 +58,8 @@ async def _crawl(order: Order) -> None:
         with replacing(folder / PULSE) as file:
             file.write(msgspec.json.encode(Pulse(list(points), error)))
 
-    crawl = asyncio.create_task(crawler.arun(mode=order.mode))
+    work = crawler.aaccept() if order.mode == "accept" else crawler.arun(mode=order.mode)
+    crawl = asyncio.create_task(work)
     ticks = 0
     await asyncio.sleep(0)
     while not crawl.done() and not (folder / PAUSE).exists():

@@ -68,6 +68,7 @@ def status(folder: Path, *, brief: bool = False) -> dict[str, Any]:
         with Store.read(folder) as store:
             result["state"] = activity or ("finished" if store.meta.closed else "paused")
             result["report"] = full = None if brief else report(store)
+            result["can_accept"] = any(held.cause.is_acceptable for held in store.meta.held)
             result["records"] = sum((full.tables if full else store.records.counts()).values())
     except StoreError:
         # A crawl that has only just begun has no tables yet.

@@ -41,7 +41,7 @@ _BYTES = "application/octet-stream"
 
 
 class Run(msgspec.Struct, forbid_unknown_fields=True):
-    mode: Literal["run", "retry"] = "run"
+    mode: Literal["run", "retry", "accept"] = "run"
 
 
 @asynccontextmanager

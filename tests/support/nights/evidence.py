@@ -95,7 +95,10 @@ class Memory:
         fewer = max(lengths) - now
         far_shorter = fewer >= 5 and fewer > DEFAULT_MAX_LOSS * max(lengths)
         first_sight = self.design.numbered and lengths[0] == 0 and any(lengths)
-        return far_shorter or first_sight
+        # A 404 after a full page, where there was one more, could as well be a fault.
+        is_full = now % self.design.page_size == 0
+        ends_early = self.design.numbered and self.design.ending == "404" and fewer > 0 and is_full
+        return far_shorter or first_sight or ends_early
 
     def learn(self, evidence, held):
         shop, web = self.shop, evidence.web

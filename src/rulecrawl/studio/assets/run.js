@@ -58,20 +58,21 @@ function fillRates(fields) {
 }
 
 function causes(job) {
-  const { failures = [], skips = [], problems = [], shortfalls = [], collapses = [], conflicts = [] } = job.status.report ?? {};
+  const { failures = [], skips = [], problems = [], shortfalls = [], held = [], conflicts = [] } = job.status.report ?? {};
   const line = (tone, count, title, example) => h("div.cause", {}, h("span.pill", { class: tone }, number(count)), h("div", {}, title, h("small", {}, example)));
   const cause = (tone) => ({ reason, count, url, detail }) => line(tone, count, t(`reason.${reason}`), `${url} ${detail}`);
   const lines = [
     ...failures.map(cause("bad")),
     ...problems.map((found) => line("warn", found.count, t(`problem.${found.problem}`, found), found.url)),
-    ...collapses.map(({ now }) => line("warn", now.rows - now.filled, t("run.collapse", { rule: now.field }), now.url)),
+    ...held.map(({ cause, records, field, url }) => line("warn", records, t(`held.${cause}`, { rule: field }), url)),
     ...conflicts.map(({ records, field, url }) => line("warn", records, t("run.conflict", { rule: field }), url)),
     shortfalls.length > 0 && line("warn", shortfalls.length, t("run.shortfall"), shortfalls[0].url),
     ...skips.map(cause("")),
   ].filter(Boolean);
   const retry = failures.length > 0 && button(t("run.retry"), () => job.run("retry"), { symbol: "reload", disabled: job.isActive });
+  const accept = job.status.can_accept && button(t("run.accept"), () => job.run("accept"), { symbol: "check", disabled: job.isActive });
   return h("section.card.padded", {},
-    h("div.row", {}, h("h2.grow", {}, t("run.causes")), retry),
+    h("div.row", {}, h("h2.grow", {}, t("run.causes")), retry, accept),
     lines.length ? lines : h("p.muted.row", {}, icon("check"), t("run.no_causes")));
 }
 

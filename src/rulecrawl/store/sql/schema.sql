@@ -26,8 +26,14 @@ CREATE TABLE missions (
     route TEXT,                           -- the next request's URL, if it is not `url`
     status INTEGER,
     detail TEXT,
-    notes BLOB
+    notes BLOB,
+    source INTEGER,                       -- the mission whose page first led to it in its last pass
+    subject TEXT,                         -- if it carries values: its tag without them
+    moved_to INTEGER,                     -- the mission for the URL that it redirects to
+    fetched_in INTEGER,                   -- the pass that last read it from its site
+    had_links INTEGER NOT NULL DEFAULT 0  -- how many links it had then
 );
+CREATE INDEX subjects ON missions (subject) WHERE subject IS NOT NULL;
 CREATE INDEX queue ON missions (host, rank) WHERE state = 'queued';
 CREATE INDEX waiting ON missions (due) WHERE state = 'waiting';
 CREATE INDEX later ON missions (phase) WHERE state = 'later';
@@ -39,7 +45,13 @@ CREATE TABLE origins (origin TEXT PRIMARY KEY) WITHOUT ROWID;
 
 CREATE TABLE chains (id TEXT NOT NULL UNIQUE, chain BLOB NOT NULL);
 -- The requests and the contents that each chain has met.
-CREATE TABLE chain_marks (chain TEXT, mark TEXT, PRIMARY KEY (chain, mark)) WITHOUT ROWID;
+CREATE TABLE chain_marks (
+    chain TEXT,
+    mark TEXT,
+    position INTEGER NOT NULL DEFAULT 0,
+    source INTEGER NOT NULL DEFAULT 0,    -- a checksum of the content as it was sent
+    PRIMARY KEY (chain, mark)
+) WITHOUT ROWID;
 
 -- Kept only with max_depth. A link adds a step of 1 to the depth, and a redirect 0.
 CREATE TABLE edges (
@@ -52,15 +64,16 @@ CREATE TABLE edges (
 CREATE TABLE rows (
     id INTEGER PRIMARY KEY,               -- the turn in the high bits, the position in the low
     mission INTEGER NOT NULL,
-    pass INTEGER NOT NULL,
+    pass INTEGER NOT NULL,                -- the last that confirmed it
     tbl TEXT NOT NULL,
     key TEXT NOT NULL,                    -- of its record
     data BLOB NOT NULL,                   -- a JSON object
-    replaced INTEGER NOT NULL DEFAULT 0   -- kept until the pass ends, in case the new rows collapse
+    held TEXT,                            -- why it stays though it is not confirmed
+    fetched_in INTEGER                    -- once it is known to be old: the pass that fetched it
 );
 CREATE INDEX rows_of_mission ON rows (mission);
-CREATE INDEX rows_of_record ON rows (tbl, key) WHERE NOT replaced;
-CREATE INDEX replaced_rows ON rows (mission) WHERE replaced;
+CREATE INDEX rows_of_record ON rows (tbl, key);
+CREATE INDEX held_rows ON rows (tbl, key) WHERE held IS NOT NULL;
 
 CREATE TABLE records (
     id INTEGER PRIMARY KEY,               -- that of its first row, so this is the order of exports
@@ -79,6 +92,7 @@ CREATE TABLE records (
     first_seen REAL NOT NULL,
     last_seen REAL NOT NULL,
     changed_at REAL NOT NULL,
+    outvoted BLOB,                        -- checksums of values that lost to a row just as new
     UNIQUE (tbl, key)
 );
 CREATE INDEX in_order ON records (tbl, live);

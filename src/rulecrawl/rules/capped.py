@@ -1,0 +1,34 @@
+"""Steps through an offset listing whose server gives fewer items than were asked for."""
+
+from typing import Any, NamedTuple
+
+from rulecrawl.job.secrets import Secrets
+from rulecrawl.model.mission import Paging
+from rulecrawl.rules import checksums
+
+
+class Stride(NamedTuple):
+    """How far the next offset lies on, or 0 at the end. The rest is for that page's `Paging`."""
+
+    step: int
+    after: int
+    is_stuck: bool = False
+
+
+def stride_after(
+    items: list[Any], overlap: int, limit: int, paging: Paging, secrets: Secrets
+) -> Stride | None:
+    """A short first page may be capped, or thinned out after the limit was applied.
+
+    Stepping by the items received is right for a cap. For a thinned page it brings some items
+    again, which the next page leaves out: they are those up to `after`.
+    """
+    is_capped = paging.after or (not paging.index and len(items) < limit)
+    if not is_capped or not (items or overlap):
+        return None
+    sums = [checksums.of_item(item, secrets) for item in items]
+    if not sums or sums[-1] == paging.after:
+        return Stride(0 if paging.is_stuck else limit, paging.after, is_stuck=True)
+    # An item that has a twin cannot show where an overlap ends.
+    after = sums[-1] if sums.count(sums[-1]) == 1 else 1
+    return Stride(min(len(items) + overlap, limit), after)

@@ -1,0 +1,103 @@
+"""What a crawl folder knows besides its tables. It is saved whole with every commit."""
+
+from typing import Any
+
+import msgspec
+
+from rulecrawl.model.holds import Held
+from rulecrawl.model.messages import Node
+
+
+class Edition(msgspec.Struct):
+    """The rules of one page type, and the pass since which they have been in use."""
+
+    digest: str
+    since: int
+    # A digest of each field's rule, by which a renamed field is known.
+    fields: dict[str, str] = {}
+
+
+class Discarded(msgspec.Struct):
+    """What the crawls that --fresh discarded had been asked for, and how large they were."""
+
+    vars: list[str] = []
+    starts: list[str] = []
+    sizes: dict[str, int] = {}
+
+
+class Meta(msgspec.Struct):
+    """The state of the latest pass, and what the crawl remembers of its job."""
+
+    pass_number: int = 0
+    started_at: float = 0.0
+    # When its losses were judged. None until then.
+    ended_at: float | None = None
+    # The pass has ended, and its output has been written.
+    closed: bool = True
+    # The clock at the last commit.
+    saved_at: float = 0.0
+    # The pass reads the archive, and makes no request.
+    replaying: bool = False
+    phase: int = 1
+    starts_fed: int = 0
+    starts_left: bool = True
+    start_rank: int = 0
+    # Hosts that start URLs redirected to.
+    widened: list[str] = []
+    # Hosts that hooks sent requests to.
+    trusted: list[str] = []
+    nodes: list[Node] = []
+    # By page type: pages fetched since then are not due in this pass.
+    fresh_since: dict[str, float] = {}
+
+    # Rises with each run and each login, after which a site may have forgotten us.
+    session: int = 0
+    is_logged_in: bool = False
+    # A digest of the job's `login`.
+    login: str = ""
+    # By host: the search that the site's session is known to hold.
+    searches: dict[str, str] = {}
+
+    # By table: the records that the pass answers for, as it began.
+    sizes: dict[str, int] = {}
+    held: list[Held] = []
+    is_accepted: bool = False
+    # It kept a page on which the rules found nothing.
+    has_blanks: bool = False
+    # It met nothing that could have hidden a record.
+    is_sound: bool = False
+    # The latest pass that came to its end, and the latest that was no replay.
+    last_ended: int = 0
+    last_fetching: int = 0
+
+    # Tells this crawl from another in the same folder, after --fresh.
+    crawl_id: str = ""
+    discarded: Discarded | None = None
+    last_change: int = 0
+    fingerprint: str = ""
+    # A digest of each of the job's starts, and one of all those given to a Crawler.
+    starts: list[str] = []
+    given_starts: str = ""
+    # Some were taken away for this pass.
+    has_other_starts: bool = False
+    vars: dict[str, Any] = {}
+    max_loss: float = 0.3
+    # The tables whose records never leave.
+    kept_tables: list[str] = []
+    editions: dict[str, Edition] = {}
+    # The fields that the rules give, by page type and table.
+    fields: dict[str, dict[str, list[str]]] = {}
+    # By page type and field.
+    defaults: dict[str, dict[str, Any]] = {}
+    columns: dict[str, list[str]] = {}
+    # By table: the fields that identify a record, and the types that the rules declare.
+    keys: dict[str, list[str]] = {}
+    types: dict[str, dict[str, str]] = {}
+    # Where rows of one record disagree, the page type with the higher number wins.
+    page_order: dict[str, int] = {}
+    # The folder for downloads, if it is not the one in the crawl folder.
+    files: str | None = None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.closed or self.ended_at is not None
