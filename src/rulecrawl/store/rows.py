@@ -134,7 +134,13 @@ class RowTable:
 
     def of_turn(self, turn: int) -> tuple[list[tuple[str, Values]], bool]:
         """One page's rows with their tables, and whether any of them refers to a download."""
-        query = "SELECT tbl, data FROM rows WHERE id >= ? AND id < ? ORDER BY id"
+        # A value that is held is in an older row, so only the record has it.
+        query = """SELECT tbl, coalesce((
+                SELECT records.data FROM rows AS old JOIN records USING (tbl, key)
+                WHERE (old.tbl, old.key) = (rows.tbl, rows.key) AND held = 'field_emptied'), data)
+            FROM rows WHERE id >= ? AND id < ? ORDER BY id"""
+        if self._meta.pass_number == 1:
+            query = "SELECT tbl, data FROM rows WHERE id >= ? AND id < ? ORDER BY id"
         ids = turn << POSITION_BITS, (turn + 1) << POSITION_BITS
         found = self._db.execute(query, ids).fetchall()
         rows = [(table, msgspec.json.decode(data)) for table, data in found]
