@@ -184,10 +184,10 @@ class Settlement:
     def _carry_out(self, table: str, key: str, plan: Plan, planner: Planner) -> None:
         ruling = self._rulings.get(table, APPLY_ALL)
         hold = ruling.removals if plan.leaves else None
-        if plan.leaves and ruling.fields and is_keyless(key) and not hold:
+        if plan.leaves and ruling.fields and not hold:
             # Its new row, if it has one, could not be told, and lacks these values.
             has_them = any(ruling.fields & planner.fields_of(row).keys() for row in plan.going)
-            has_heir = self._evidence.has_heir(plan.going[0].mission)
+            has_heir = is_keyless(key) and self._evidence.has_heir(plan.going[0].mission)
             may_have_one = has_heir or (table, key) in self._unpaired
             hold = Hold.FIELD_MISSING if has_them and may_have_one else None
         if hold:

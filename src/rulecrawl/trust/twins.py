@@ -72,10 +72,14 @@ class Pairing:
         self._store = store
         self._evidence = evidence
         groups: dict[Key, list[StoredRow]] = defaultdict(list)
+        # A redesign can take the key's own field, and the row must still find its record.
+        unkeyed = _tables_lacking_keys(store)
         for table, key in records:
-            for row in store.rows.of_record(table, key) if is_keyless(key) else ():
+            is_keyed = not is_keyless(key)
+            for row in store.rows.of_record(table, key) if table in unkeyed or not is_keyed else ():
                 is_one_of_many = has_content_key(key) or self._role(row.mission).is_listing
-                if is_one_of_many and not evidence.is_from_other_vars(row.pass_number):
+                is_ours = not evidence.is_from_other_vars(row.pass_number)
+                if is_ours and (is_keyed or is_one_of_many):
                     groups[table, evidence.listing(row.mission)].append(row)
         columns = store.meta.columns
         self._twins = {
@@ -112,7 +116,7 @@ class Pairing:
                 ):
                     if held is None or twin[1] & held.get(table, set()):
                         batch_keys[at] = twin[0]
-                    else:
+                    elif is_keyless(twin[0]):
                         outdated.append((table, twin[0]))
         return new._replace(keys=keys), outdated
 
@@ -130,3 +134,14 @@ class Pairing:
 
     def _role(self, mission: int) -> PageRole:
         return self._evidence.role(self._evidence.page(mission))
+
+
+def _tables_lacking_keys(store: Store) -> set[str]:
+    """The tables with a `key`, of which a staged row has none."""
+    answers = (staged.answer for staged in store.staging.all()) if store.meta.keys else ()
+    return {
+        batch.table
+        for answer in filter(None, answers)
+        for batch in answer.done.batches
+        if batch.table in store.meta.keys and None in (batch.keys or [None])
+    }
