@@ -13,6 +13,7 @@ from rulecrawl.rules.ruleset import Rules
 from rulecrawl.store.meta import Edition
 from rulecrawl.store.records import key_of_page
 from rulecrawl.store.store import Store
+from rulecrawl.trust.listings import is_page_word
 
 
 def take_up_rules(job: Job, rules: Rules, store: Store) -> None:
@@ -50,6 +51,12 @@ def take_up_rules(job: Job, rules: Rules, store: Store) -> None:
     meta.page_order = {name: number for number, name in enumerate(rules.types)}
     kept = (page for name, page in rules.types.items() if rules.roles[name].keeps)
     meta.kept_tables = sorted({table.name for page in kept for table in page.tables})
+    meta.numbered = [
+        start.page
+        for start in job.starts
+        if start.page and isinstance(start.spec.for_, dict)
+        if any(map(is_page_word, start.spec.for_))
+    ]
 
 
 def digest(value: Any) -> str:

@@ -84,6 +84,8 @@ class Meta(msgspec.Struct):
     max_loss: float = 0.3
     # The tables whose records never leave.
     kept_tables: list[str] = []
+    # The page types whose starts are the pages of a listing, as with `for: {page: 1..9}`.
+    numbered: list[str] = []
     editions: dict[str, Edition] = {}
     # The fields that the rules give, by page type and table.
     fields: dict[str, dict[str, list[str]]] = {}

@@ -12,7 +12,13 @@ from rulecrawl.model.reasons import End, Reason
 from rulecrawl.store.chains import Chain, shortfalls
 from rulecrawl.store.provenance import PageHistory
 from rulecrawl.store.store import Store
-from rulecrawl.trust.listings import differ_in_numbers, flaw_of, has_page_number, listing_name
+from rulecrawl.trust.listings import (
+    differ_in_numbers,
+    flaw_of,
+    has_page_number,
+    listing_name,
+    without_numbers,
+)
 
 _OURS = Reason.OUT_OF_SCOPE, Reason.DENIED, Reason.ENDLESS_PATH, Reason.FOLLOW_RULE
 _MOST_CACHED = 100_000
@@ -150,7 +156,7 @@ class Evidence:
             return self._trouble(page)
         before = self._store.chains.baseline(page.tag)
         is_paged = (before and before.pages > 1) or self._page_before(page) is not None
-        is_paged = is_paged or has_page_number(page.url)
+        is_paged = is_paged or has_page_number(page.url) or page.page in self._meta.numbered
         return Hold.CUT_SHORT if is_paged and (page.had_links or page.rows) else None
 
     def _trouble(self, page: PageHistory) -> Hold | None:
@@ -271,12 +277,13 @@ class Evidence:
         is_alike = source.page == page.page and differ_in_numbers(source.url, page.url)
         return source.id if is_alike and self._lists_things(source) else None
 
-    @staticmethod
-    def _name(page: PageHistory) -> str:
+    def _name(self, page: PageHistory) -> str:
         mission = page.mission()
         body = [mission.data, mission.json, mission.carry] if page.request else []
         text = msgspec.json.encode(body, order="sorted").decode() if any(body) else ""
-        return f"{page.page} {listing_name(page.url)} {listing_name(text)}"
+        is_numbered = page.source is None and page.page in self._meta.numbered
+        name = without_numbers if is_numbered and self._lists_things(page) else listing_name
+        return f"{page.page} {name(page.url)} {name(text)}"
 
     @cached_property
     def _has_failures(self) -> bool:

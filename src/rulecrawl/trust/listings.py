@@ -10,7 +10,7 @@ from rulecrawl.store.chains import Baseline, Chain
 _PAGE_WORD = r"(?:page(?:_?(?:no|num|number|index))?|paged|pn|pg|offset|start|skip)"
 _PAGE_PART = re.compile(
     rf"""[?&/_,-]?(?<![a-z])"?(?:{_PAGE_WORD}"?[=/:_-]?"?\d+"?|(?:cursor|after)"?[=:][^&,}}]*)
-       | (?:(?<=index)|(?<=list))[_-]\d+""",
+       | (?:(?<=index)|(?<=list))[_-]\d+ | [?&]p=\d+""",
     re.IGNORECASE | re.VERBOSE,
 )
 _DECORATION = re.compile(r"index|\.s?html?|\W|_")
@@ -30,8 +30,16 @@ def has_page_number(url: str) -> bool:
     return _PAGE_PART.search(url) is not None
 
 
+def is_page_word(name: str) -> bool:
+    return re.fullmatch(f"p|{_PAGE_WORD}", name, re.IGNORECASE) is not None
+
+
+def without_numbers(request: str) -> str:
+    return listing_name(_NUMBERS.sub("", _PAGE_PART.sub("", request)))
+
+
 def differ_in_numbers(*urls: str) -> bool:
-    return len({listing_name(_NUMBERS.sub("", _PAGE_PART.sub("", url))) for url in urls}) == 1
+    return len(set(map(without_numbers, urls))) == 1
 
 
 def flaw_of(
@@ -57,10 +65,21 @@ def flaw_of(
     elif ending not in list(End):
         return Hold.FAILED
     if before and is_shorter:
+        if not has_last and _breaks_promise(chain, sizes, before):
+            return Hold.CUT_SHORT
         lost = before.items - chain.items
         if lost >= FEWEST_RECORDS and lost > max_loss * before.items:
             return Hold.CUT_SHORT
     return None
+
+
+def _breaks_promise(chain: Chain, sizes: list[int], before: Baseline) -> bool:
+    """Whether a full page led to an empty or repeated one, on a site that used to mark its end."""
+    if before.ending != End.NO_NEXT or before.end_page is not None:
+        return False
+    is_repeat = chain.ending in (End.REPEATED_PAGE, End.REPEATED_TOKEN)
+    is_full = bool(sizes) and sizes[-1] >= before.page_size
+    return is_full and (is_repeat or chain.pages > len(sizes))
 
 
 def may_have_slipped(before: Sequence[int], pages: Sequence[Sequence[int]]) -> bool:
