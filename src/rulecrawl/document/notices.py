@@ -24,6 +24,7 @@ _CHALLENGE_TEXT = 2000
 _NOTICE_TEXT = 2500
 _NOTICE_PROSE = 800
 _LONG_LINE = 100
+_LONG_TITLE = 40
 _FEW_LINKS = 10
 _MANY_ELEMENTS = 16
 
@@ -63,6 +64,18 @@ def heading(document: Document) -> str:
     if tree is None:
         return _start(_text(document))
     return " | ".join(_titles(tree)) or _start(_shown(tree, _UNSEEN).text)
+
+
+def is_error_title(value: object) -> bool:
+    """Whether a value is, as a whole, a usual title of a refusal. This costs next to nothing."""
+    if not isinstance(value, str) or len(value) > _LONG_TITLE:
+        return False
+    return value.strip("0123456789 .:-!！。").lower() in phrases.ERROR_TITLES
+
+
+def refuses(heading: str) -> bool:
+    """Whether a heading has the words of a refusal."""
+    return bool(heading) and _regex(phrases.REFUSAL).search(heading[:_QUOTE].lower()) is not None
 
 
 def is_challenge(document: Document, response: Response) -> bool:

@@ -61,6 +61,17 @@ CHALLENGE_SENTENCE = (
     r"|您提交的请求可能对网站造成威胁|[您你]的(?:访问|请求)已?被(?:拦截|阻断))"
 )
 
+# Whole titles, without their status code, that are worth a closer look even on a first pass.
+ERROR_TITLES = frozenset(
+    (
+        *("too many requests", "rate limit exceeded", "rate limited", "access denied", "forbidden"),
+        *("unauthorized", "request blocked", "you have been blocked", "please log in"),
+        *("please sign in", "login required", "session expired", "service unavailable"),
+        *("service temporarily unavailable", "internal server error", "bad gateway"),
+        *("down for maintenance", "under maintenance", "访问过于频繁", "请求过于频繁"),
+        *("访问被拒绝", "访问受限", "禁止访问", "请先登录", "请登录", "系统繁忙", "系统维护中"),
+    )
+)
 REFUSAL = (
     r"too many (?:requests|attempts|connections)|rate.?limit(?:ed| exceeded| reached)|throttled"
     r"|(?:quota|limit) (?:exceeded|reached)|access (?:is |was |has been )?(?:denied|blocked)"
@@ -93,6 +104,8 @@ _THINGS = r"(?:results?|items|products?|records|matches|entries|posts|articles|j
 NO_RESULTS = (
     rf"\bno (?:(?:more|matching|search|further) {_THINGS}|results?|matches)\b"
     rf"|\bno {_THINGS}(?: (?:were |was )?(?:found|available|match|to (?:show|display))|\W?$)"
+    r"|\bno (?!credentials|permissions|headers|cookies|keys|tokens|parameters)[a-z]{2,20}s "
+    r"(?:were |that )?(?:found|match)|\b(?:search|query) (?:returned|found|matched) no(?:thing)?\b"
     r"|nothing (?:was )?(?:found|matched|to show)|(?<![\d.,])(?<!\d )\b0 (?:search )?results\b"
     rf"|\bfound 0 {_THINGS}|(?<![\d.,])\b0 {_THINGS} found|zero.results"
     r"|(?:did not|didn['’]t|could not|couldn['’]t) (?:match|return|find) any"

@@ -12,6 +12,8 @@ from rulecrawl.model.reasons import Reason, Retry
 from rulecrawl.rules.pages import PageType
 from rulecrawl.rules.reading import Columns, Reading
 
+_TOTAL = re.compile(r"(?i)count|total(?:_?(?:count|results|items|hits|records|elements))?")
+
 
 def findings_on(
     page: Reading,
@@ -46,6 +48,10 @@ def findings_on(
         is_suspect = is_heading(values[0], found.heading or notices.heading(document))
     else:
         is_suspect = has_lost_links and bool(role.lists)
+    if values and not is_suspect and links < MANY_LINKS and not role.is_listing:
+        # Rules such as `h1` and `title` find values on a block page too.
+        is_titled = any(map(notices.is_error_title, values)) and notices.is_bare(document)
+        is_suspect = is_titled or notices.refuses(found.heading)
     if is_suspect:
         _describe(page, page_type, found)
         found.is_asked = is_asked
@@ -89,11 +95,16 @@ def _describe(page: Reading, page_type: PageType | None, found: Findings) -> Non
     found.notice, found.excerpt = notices.notice_of(document), notices.excerpt(document)
     found.likeness = notices.likeness(document, page.response.url)
     found.is_bare = notices.is_bare(document)
+    if found.values and not found.heading:
+        found.heading = notices.heading(document)
+    if page_type and page_type.format == "json" and document.body.strip() == b"null":
+        found.notice = Notice.NOT_FOUND
     if page_type is None or page.root is None:
         return
     if page_type.format == "json":
         names = set(re.findall(r"\w+", repr([page_type.spec.each, page_type.spec.follow])))
-        if found.notice is not Notice.REFUSAL and _has_empty_list(page.root, names):
+        is_empty = _has_empty_list(page.root, names) or _counts_none(page.root)
+        if found.notice is not Notice.REFUSAL and is_empty:
             found.notice = Notice.NO_RESULTS
         found.is_bare = _is_only_a_message(page.root, names)
     elif page_type.format in ("csv", "excel") and not page.root and document.body.strip():
@@ -106,6 +117,16 @@ def _has_empty_list(data: Any, names: set[str], depth: int = 0) -> bool:
         return data == [] and not depth
     return any(
         (value == [] and name in names) or _has_empty_list(value, names, depth + 1)
+        for name, value in data.items()
+    )
+
+
+def _counts_none(data: Any, depth: int = 0) -> bool:
+    """Whether an API that leaves an empty list out gives its total as 0."""
+    if not isinstance(data, dict) or depth > 2:
+        return False
+    return any(
+        (value in (0, "0") and _TOTAL.fullmatch(name)) or _counts_none(value, depth + 1)
         for name, value in data.items()
     )
 

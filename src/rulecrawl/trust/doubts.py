@@ -50,6 +50,8 @@ def doubt_about(done: Done, now: Said, expected: Expectation, role: PageRole) ->
     had = len({name for row in expected.values for name in row})
     is_awaited = bool(had or expected.links or expected.is_promised)
     is_refusal = found.notice in (Notice.REFUSAL, Notice.CHALLENGE)
+    if is_refusal and 2 * found.links >= expected.links:
+        is_refusal = not _is_content(now, expected.values, found)
     if is_refusal and (is_awaited or (found.is_asked and not role.roams)):
         return "a refusal"
     goes_on = expected.is_promised and done.turn is not None and bool(done.turn.following)
@@ -105,6 +107,23 @@ def same_values(now: Said, before: Said, heading: str, url: str) -> Sign | None:
 def quoting(doubt: str, found: Findings | None) -> str:
     said = (found.excerpt or found.heading) if found else ""
     return f'{doubt}. The server said: "{said[:200]}"' if found else doubt
+
+
+def _is_content(now: Said, before: Said, found: Findings) -> bool:
+    """Whether a page that sounds like a refusal is only about one, or is named like one."""
+    values = [value for row in now for value in row.values()]
+    if not values or now == before:
+        return bool(values)
+    if all(is_heading(value, found.heading) for value in values):
+        return False
+    return not is_rewritten(before, now)
+
+
+def is_rewritten(before: Said, now: Said) -> bool:
+    """Whether most of what a page said has changed, as it would if this were another page."""
+    old = [item for row in before for item in row.items()]
+    new = [item for row in now for item in row.items()]
+    return 2 * sum(item not in new for item in old) > len(old)
 
 
 def _is_only_a_new_heading(now: Said, before: Said, found: Findings) -> bool:

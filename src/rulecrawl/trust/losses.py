@@ -61,10 +61,3 @@ def loses_value(
         for row in old
         if (rows := new.get((row.table, row.key))) and row.data not in rows
     )
-
-
-def is_rewritten(before: Said, now: Said) -> bool:
-    """Whether most of what a page said has changed, as it would if this were another page."""
-    old = [item for row in before for item in row.items()]
-    new = [item for row in now for item in row.items()]
-    return 2 * sum(item not in new for item in old) > len(old)

@@ -78,14 +78,16 @@ class Screening:
         sign = place = None
         if doubts.is_blank(found, role) and not mission.position:
             sign = doubts.same_page(found, entry.id)
-        elif now and before and (losses.is_rewritten(before, now) or _lacks(before, now)):
+        elif now and before and (doubts.is_rewritten(before, now) or _lacks(before, now)):
             sign = doubts.same_values(now, before, found.heading, mission.url)
         elif found.is_bare and not found.notice and links >= FEW_LINKS and links > 2 * found.links:
             sign = doubts.same_page(found, entry.id)
+        is_new = target is None or not (old or target.had_links)
         if is_moved and (own or entry.had_links):
             was = losses.sample((row[3:6:2] for row in own), role, self._meta.columns, given)
-            place = doubts.same_place(tag, was, entry.id)
-        is_new = target is None or not (old or target.had_links)
+            # A captcha's query holds a token or the way back, so only its content is the same.
+            is_own_url = is_new and "?" in mission.url
+            place = sign if sign and is_own_url else doubts.same_place(tag, was, entry.id)
         return Review(None, False, sign, place, old, is_moved and is_new)
 
     def replaced(self, page: str, old: list[StoredRow], new: NewRows) -> list[StoredRow] | None:
