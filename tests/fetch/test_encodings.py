@@ -3,8 +3,9 @@ import re
 
 import pytest
 
-from rulecrawl.document import markup
+from rulecrawl.document import charsets, markup
 from rulecrawl.document.document import Document
+from rulecrawl.model.errors import WrongFormat
 from tests.support.site import Reply
 
 TEXT = "朱镕基在北京"
@@ -36,12 +37,35 @@ def test_chinese_is_read_right(serve, crawl, body, label, fetch):
     assert not [rule for problem, rule in result.problems if problem == "bad_bytes"]
 
 
-@pytest.mark.parametrize("content_type", ["text/html; charset=utf-8", "text/html"])
-def test_one_stray_byte_is_one_reported_replacement(serve, crawl, content_type):
-    site = serve({"/": Reply(f"<h1>{TEXT * 3}".encode() + b"\xff!", type=content_type)})
+@pytest.mark.parametrize(
+    ("start", "content_type"), [(b"", "text/html; charset=utf-8"), (meta("utf-8"), "text/html")]
+)
+def test_one_stray_byte_is_one_reported_replacement(serve, crawl, start, content_type):
+    site = serve({"/": Reply(start + f"<h1>{TEXT * 3}".encode() + b"\xff!", type=content_type)})
     result = crawl(site.url)
     assert result.titles == [f"{TEXT * 3}\ufffd!"]
     assert result.problems["bad_bytes", "utf-8"] == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type", "expected"),
+    [
+        (b"<p>a", "text/html", "utf-8"),
+        (b'{"a": 1}', "application/json", "utf-8"),
+        (meta("latin1") + b"<p>a", "text/html", "windows-1252"),
+    ],
+)
+def test_ascii_that_declares_nothing_counts_as_utf8(body, content_type, expected):
+    assert Document(body, content_type).encoding == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-16le", "utf-16be"])
+def test_utf16_without_a_mark_must_be_named(encoding):
+    body = HTML.encode(encoding)
+    assert Document(body, f"text/plain; charset={encoding}").text == HTML
+    assert Document(body, encoding=encoding).text == HTML
+    with pytest.raises(WrongFormat, match="binary"):
+        Document(body).html()
 
 
 def test_html5lib_encoding_suite(suites):
@@ -50,8 +74,8 @@ def test_html5lib_encoding_suite(suites):
     for path in sorted((suites / "html5lib-encoding").glob("*.dat")):
         for data, label in re.findall(rb"#data\n(.*?)\n#encoding\n(\S+)", path.read_bytes(), re.S):
             count += 1
-            found = markup.parse_html(data, detect=False).encoding.lower()
-            if found != markup.encoding_named(label.decode()):
+            found = markup.parse_html(data).encoding.lower()
+            if found != charsets.encoding_named(label.decode()):
                 wrong.append((data[:70], label, found))
     assert count > 80
     assert wrong == []

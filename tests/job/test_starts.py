@@ -55,6 +55,13 @@ def test_a_long_csv_file_is_read_in_blocks(tmp_path):
     assert urls_of(tmp_path, {"url": URL, "for": "ids.csv"}) == list(map(str, range(30_000)))
 
 
+@pytest.mark.parametrize("padding", range(3))
+def test_the_sample_of_a_long_csv_file_cuts_no_character(tmp_path, padding):
+    text = f"id,note\n北京,{'x' * padding}{'茶' * 400_000}\n"
+    (tmp_path / "ids.csv").write_bytes(text.encode())
+    assert urls_of(tmp_path, {"url": URL, "for": "ids.csv"}) == ["%E5%8C%97%E4%BA%AC"]
+
+
 def test_for_over_a_workbook(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "ids.xlsx") as book:
         book.add_worksheet().write_column(1, 1, ["Id", 1, 2.0, "x"])

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from rulecrawl.document import markup
+from rulecrawl.document import charsets, markup
 from rulecrawl.document.jsondata import looks_like_json, parse_json
 from rulecrawl.model.errors import DocumentError, WrongFormat
 from rulecrawl.model.response import charset, media_type
@@ -17,7 +17,6 @@ Format = Literal["html", "json", "xml", "csv", "excel", "text"]
 
 _BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16le", codecs.BOM_UTF16_BE: "utf-16be"}
 _UTF16 = ("utf-16le", "utf-16be")
-_CONTROLS = re.compile("[\0-\x08\x0e-\x1f]")
 _XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w-]+)""")
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _BINARY_SIGNATURES = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"\x1f\x8b")
@@ -43,7 +42,7 @@ _UNPARSED = object()
 @lru_cache(maxsize=256)
 def _declared(content_type: str) -> tuple[str, str | None]:
     label = charset(content_type)
-    return media_type(content_type), markup.encoding_named(label) if label else None
+    return media_type(content_type), charsets.encoding_named(label) if label else None
 
 
 def is_media(content_type: str) -> bool:
@@ -61,8 +60,6 @@ class Document:
         self.body = body
         self.media_type, declared = _declared(content_type)
         self._encoding = _BOMS.get(body[:3]) or _BOMS.get(body[:2]) or encoding or declared
-        if self._encoding is None and 0 in body[:512]:
-            self._encoding = _unmarked_utf16(body[:512])
         self._text: str | None = None
         self._html: markup.Tree | None = None
         self._data: Any = _UNPARSED
@@ -77,15 +74,13 @@ class Document:
     def encoding(self) -> str:
         if self._encoding is None:
             declaration = _XML_ENCODING.match(self.body, 0, 200)
-            label = markup.encoding_named(declaration[1].decode()) if declaration else None
+            label = charsets.encoding_named(declaration[1].decode()) if declaration else None
             if label and label not in _UTF16:
                 self._encoding = label
             elif self.media_type == "text/html" and self.body.lstrip()[:1] == b"<":
                 self.html()
-            elif _is_nearly_utf8(self.body):
-                self._encoding = "utf-8"
             else:
-                self._encoding = markup.detect_encoding(self.body)
+                self._encoding = self._unless_ascii(charsets.detect_encoding(self.body))
         return self._encoding or "utf-8"
 
     @property
@@ -97,7 +92,7 @@ class Document:
                 self._text = json.dumps(self._data, ensure_ascii=False)
             else:
                 self._refuse_binary()
-                self._text = markup.decode(self.body, self.encoding)
+                self._text = charsets.decode(self.body, self.encoding)
         return self._text
 
     def bad_bytes(self) -> int:
@@ -159,13 +154,13 @@ class Document:
             return markup.parse_html(self.text)
         tree = markup.parse_html(self.body)
         found = (tree.encoding or "utf-8").lower()
-        guessed = found != "utf-8" and tree.encoding_confidence != "certain"
-        if guessed and _is_nearly_utf8(self.body):
-            found = "utf-8"
-            if not self.body.isascii():
-                tree = markup.parse_html(self.body, found)
-        self._encoding = found
+        is_declared = tree.encoding_confidence == "certain"
+        self._encoding = found if is_declared else self._unless_ascii(found)
         return tree
+
+    def _unless_ascii(self, detected: str) -> str:
+        """ASCII is read alike in either, but forms sent in windows-1252 could hold no Chinese."""
+        return "utf-8" if detected == "windows-1252" and self.body.isascii() else detected
 
     def _parse_json(self) -> Any:
         if self._encoding in (None, "utf-8"):
@@ -214,18 +209,3 @@ class Document:
 def _mismatch(found: Format, wanted: Format) -> WrongFormat:
     name = {"excel": "a workbook or an archive", "text": "plain text"}.get(found, found.upper())
     return WrongFormat(f'it is {name}, not {wanted.upper()}. To read it, set "format: {found}".')
-
-
-def _unmarked_utf16(head: bytes) -> str | None:
-    """UTF-16 without a byte order mark shows by the zeros in its ASCII characters."""
-    high_first, high_last = head[0::2].count(0), head[1::2].count(0)
-    codec = "utf-16be" if high_first > high_last else "utf-16le"
-    is_text = high_first + high_last > 2 and not _CONTROLS.search(head.decode(codec, "replace"))
-    return codec if is_text and abs(high_first - high_last) > len(head) // 32 else None
-
-
-def _is_nearly_utf8(body: bytes) -> bool:
-    """One stray byte must not turn a whole UTF-8 page over to the detector."""
-    text = body.decode(errors="replace")
-    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    return text.count("\ufffd") * 10 <= beyond_ascii

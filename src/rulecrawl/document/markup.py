@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
-from functools import lru_cache
 from html import escape, unescape
 from typing import Any
 
@@ -35,15 +34,13 @@ _INVISIBLE = "head, noscript, script, style, template"
 _NOT_INLINE = f"{_BLOCKS}, td, th, {_INVISIBLE}"
 # No parsed text holds this character.
 _LINE_END = "\0"
-# A Chinese word or two is too little for the detector, which then favours Cyrillic.
-_A_FEW_COMMON_HANZI = re.compile(rb"(?:[\0-\x7f]*+[\xa1\xa3\xb0-\xd7][\xa1-\xfe]){1,20}[\0-\x7f]*+")
 
 
-def parse_html(source: str | bytes, encoding: str | None = None, *, detect: bool = True) -> Tree:
+def parse_html(source: str | bytes) -> Tree:
+    """Bytes are decoded by their mark, else their <meta>, else detection."""
     return turbohtml.parse(
         source,
-        encoding=encoding,
-        detect_encoding=detect,
+        detect_encoding=True,
         positions=False,
         allow_declarative_shadow_roots=False,
     )
@@ -74,30 +71,6 @@ def _repair_xml(match: re.Match[str]) -> str:
         return match[0]
     plain = unescape(entity)
     return escape(plain if len(plain) <= 2 else entity)
-
-
-@lru_cache(maxsize=256)
-def encoding_named(label: str) -> str | None:
-    """The WHATWG encoding that a label stands for, in lower case."""
-    try:
-        return (turbohtml.parse(b"", encoding=label).encoding or "").lower()
-    except (LookupError, ValueError):
-        return None
-
-
-def decode(body: bytes, encoding: str) -> str:
-    if encoding == "utf-8":
-        return body.decode(errors="replace").removeprefix("\ufeff")
-    import turbohtml.detect  # noqa: F401 (registers the whatwg codecs)
-
-    return body.decode(f"whatwg-{encoding}").removeprefix("\ufeff")
-
-
-def detect_encoding(body: bytes) -> str:
-    from turbohtml.detect import Detection, detect
-
-    hint = Detection(language="Chinese" if _A_FEW_COMMON_HANZI.fullmatch(body) else None)
-    return (detect(body, hint).encoding or "utf-8").lower()
 
 
 def check_css(selector: str) -> None:

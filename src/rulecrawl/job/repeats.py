@@ -119,7 +119,8 @@ class Listing:
         wanted = frozenset(self._keys.values())
         try:
             with self._path.open("rb") as file:
-                sample = Document(file.read(_SAMPLE_BYTES))
+                # To the end of a line, as half a character would make UTF-8 look like another.
+                sample = Document(file.read(_SAMPLE_BYTES) + file.readline())
             if sample.sniff() == "excel":
                 yield from read_workbook(self._path.read_bytes(), wanted, None)
                 return

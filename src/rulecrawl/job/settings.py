@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from rulecrawl.document.markup import encoding_named
+from rulecrawl.document.charsets import encoding_named
 from rulecrawl.job.secrets import REFERENCE
 from rulecrawl.job.spec import FetchSpec, placed
 from rulecrawl.job.templates import Names, Template, as_text

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rulecrawl.document import markup
+from rulecrawl.document import charsets, markup
 from rulecrawl.document.markup import Element, Node
 from rulecrawl.job.secrets import literal, map_text
 from rulecrawl.model import bodies, urls
@@ -66,7 +66,7 @@ def submit(found: Element, mission: Mission, page: Reading, *, press: bool = Tru
     def setting(name: str) -> str:
         return (button and button.attr(f"form{name}")) or form.attr(name) or ""
 
-    accepted = markup.encoding_named((form.attr("accept-charset") or "").partition(" ")[0])
+    accepted = charsets.encoding_named((form.attr("accept-charset") or "").partition(" ")[0])
     encoding = page.encoding_for_requests(accepted)
     action = setting("action").strip()
     url = urls.resolve(action, page.base, encoding) if action else page.response.url

@@ -12,7 +12,7 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from rulecrawl.document import markup
+from rulecrawl.document import charsets
 from rulecrawl.model.errors import RulecrawlError, UsageError
 from rulecrawl.model.response import charset, media_type
 from rulecrawl.studio import runs
@@ -192,8 +192,8 @@ class Studio:
         if response.status != 200:
             raise web.HTTPNotFound
         if kind == "text/css":
-            named = markup.encoding_named(charset(response.content_type) or "")
-            css = markup.decode(body, named or specimen.sample.document.encoding)
+            named = charsets.encoding_named(charset(response.content_type) or "")
+            css = charsets.decode(body, named or specimen.sample.document.encoding)
             body = (await to_thread(local_css, css, response.url)).encode()
             kind = "text/css; charset=utf-8"
         elif kind not in _PICTURES.values():
