@@ -1,7 +1,11 @@
-"""Measure a workbook before calamine opens it.
+"""Measures a workbook before calamine opens it, and refuses one that would take too much memory.
 
 Calamine allocates each sheet as a full rectangle and copies a text into every cell that shows
 it. A failed allocation aborts the process, so the size has to be known first.
+
+A child process with a memory limit would not do instead. `RLIMIT_AS` can be relied on only on
+Linux, a child costs 5 to 30 ms for each workbook, and the merged cells of an ods file would
+still have to be found here.
 """
 
 import io
