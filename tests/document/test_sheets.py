@@ -9,10 +9,10 @@ import pytest
 import xlsxwriter
 import xlwt
 
-from rulecrawl.document import workbook_limits
-from rulecrawl.document.delimited import read_csv
-from rulecrawl.document.sheets import cell_value, column_key
-from rulecrawl.document.workbooks import read_workbook
+from rulecrawl.document.tabular import workbook_limits
+from rulecrawl.document.tabular.delimited import read_csv
+from rulecrawl.document.tabular.grids import cell_value, column_key
+from rulecrawl.document.tabular.workbooks import read_workbook
 from rulecrawl.model.errors import DocumentError, WrongFormat
 
 ANY = frozenset()

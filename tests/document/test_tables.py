@@ -3,8 +3,8 @@ import random
 import pytest
 import turbohtml
 
-from rulecrawl.document.sheets import column_key
-from rulecrawl.document.tables import read_table
+from rulecrawl.document.tabular.grids import column_key
+from rulecrawl.document.tabular.tables import read_table
 from rulecrawl.model.errors import DocumentError, WrongFormat
 
 HEAD = "<tr><th>Name<th>Price"

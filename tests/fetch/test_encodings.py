@@ -3,8 +3,9 @@ import re
 
 import pytest
 
-from rulecrawl.document import charsets, markup
+from rulecrawl.document import charsets
 from rulecrawl.document.document import Document
+from rulecrawl.document.html import markup
 from rulecrawl.model.errors import WrongFormat
 from tests.support.site import Reply
 

@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from rulecrawl import JobError, extract
-from rulecrawl.document import markup
+from rulecrawl.document.html import markup
 from rulecrawl.model.errors import DocumentError, RulecrawlError
 
 ROUNDS = 300

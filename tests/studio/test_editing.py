@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from rulecrawl import Crawler
-from rulecrawl.document.markup import parse_html
+from rulecrawl.document.html.markup import parse_html
 from tests.studio import sites
 from tests.studio.client import OpenJob, Refused
 from tests.support.site import Reply

@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from rulecrawl.document import charsets, markup
-from rulecrawl.document.jsondata import looks_like_json, parse_json
+from rulecrawl.document import charsets
+from rulecrawl.document.html import markup
+from rulecrawl.document.json.jsondata import looks_like_json, parse_json
 from rulecrawl.model.errors import DocumentError, WrongFormat
 from rulecrawl.model.response import charset, media_type
 

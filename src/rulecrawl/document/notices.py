@@ -11,8 +11,9 @@ from hashlib import blake2b
 from typing import Any
 from urllib.parse import unquote
 
-from rulecrawl.document import markup, phrases
+from rulecrawl.document import phrases
 from rulecrawl.document.document import Document
+from rulecrawl.document.html import markup
 from rulecrawl.model.errors import DocumentError
 from rulecrawl.model.findings import Notice
 from rulecrawl.model.response import Response

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, NoReturn
 
 from rulecrawl.document.document import Format
-from rulecrawl.document.markup import Node, is_html, text
+from rulecrawl.document.html.markup import Node, is_html, text
 from rulecrawl.job.spec import SelectorSpec
 from rulecrawl.job.templates import Names
 from rulecrawl.model.mission import Mission

@@ -4,8 +4,8 @@ import traceback
 
 from msgspec.structs import replace
 
-from rulecrawl.document import markup
 from rulecrawl.document.document import is_media
+from rulecrawl.document.html import markup
 from rulecrawl.engine.hooks import Hooks
 from rulecrawl.engine.reader import Reader
 from rulecrawl.fetch import answers, archive, masking

@@ -4,7 +4,7 @@ import re
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html.markup import Element
 from rulecrawl.infer import words
 from rulecrawl.infer.rows import Rows
 from rulecrawl.infer.spots import IsLabel, label_of, labels_in, text_of

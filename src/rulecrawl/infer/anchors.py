@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from rulecrawl.document.markup import Element, Node
+from rulecrawl.document.html.markup import Element, Node
 from rulecrawl.infer import words
 from rulecrawl.infer.rows import spread
 from rulecrawl.infer.words import lineage, tag_test, tests_for

@@ -7,8 +7,8 @@ if all its values on the page convert.
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
-from rulecrawl.document import markup
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html import markup
+from rulecrawl.document.html.markup import Element
 from rulecrawl.infer import embedded, feeds, paging, records, sheets, webpages
 from rulecrawl.infer.curl import Request, is_curl, parse_curl, start_of
 from rulecrawl.infer.sample import Data, NothingFound, Part, Pick, Proposal, Sample, Target

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html.markup import Element
 from rulecrawl.infer import locators, spots, words
 from rulecrawl.infer.alignment import Aligner
 from rulecrawl.infer.rows import Rows, spread, width

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any
 
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html.markup import Element
 from rulecrawl.infer import locators, spots, words
 from rulecrawl.infer.columns import MAX_COLUMNS, Column
 from rulecrawl.infer.naming import name_for

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from rulecrawl.document import markup
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html import markup
+from rulecrawl.document.html.markup import Element
 from rulecrawl.infer import spots, words
 from rulecrawl.infer.sample import Sample
 from rulecrawl.infer.spots import OWN_TEXT, Spot

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice, takewhile
 from typing import Any
 
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html.markup import Element
 from rulecrawl.infer.columns import MAX_COLUMNS
 from rulecrawl.infer.rows import spread
 from rulecrawl.infer.sample import Data, NothingFound, Pick, Proposal, Sample

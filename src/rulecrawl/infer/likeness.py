@@ -2,7 +2,7 @@
 
 import re
 
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html.markup import Element
 from rulecrawl.infer import words
 from rulecrawl.infer.words import children, lasting_classes
 

@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
-from rulecrawl.document import markup
-from rulecrawl.document.markup import Element, css_as_xpath
-from rulecrawl.document.sheets import Sheet
-from rulecrawl.document.tables import read_table
+from rulecrawl.document.html import markup
+from rulecrawl.document.html.markup import Element, css_as_xpath
+from rulecrawl.document.tabular.grids import Sheet
+from rulecrawl.document.tabular.tables import read_table
 from rulecrawl.infer import words
 from rulecrawl.infer.anchors import selector_for
 from rulecrawl.infer.columns import MAX_COLUMNS, Column, Columns

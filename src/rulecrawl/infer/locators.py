@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html.markup import Element
 from rulecrawl.infer import words
 from rulecrawl.infer.alignment import leading_label, link_start
 from rulecrawl.infer.anchors import position_of

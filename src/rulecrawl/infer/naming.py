@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html.markup import Element
 from rulecrawl.infer import words
 from rulecrawl.infer.columns import Column
 from rulecrawl.infer.rows import width

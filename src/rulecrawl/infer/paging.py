@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from urllib.parse import parse_qsl, urlsplit
 
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html.markup import Element
 from rulecrawl.infer import words
 from rulecrawl.infer.locators import text_is
 from rulecrawl.infer.sample import Data, NothingFound, Sample

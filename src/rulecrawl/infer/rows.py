@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 from statistics import fmean
 from typing import TypeVar
 
-from rulecrawl.document.markup import Element, Node
+from rulecrawl.document.html.markup import Element, Node
 from rulecrawl.infer import words
 from rulecrawl.infer.likeness import (
     EMPHASIS,

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from rulecrawl.document.document import Document, Format
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html.markup import Element
 from rulecrawl.job.spec import EachSpec
 from rulecrawl.job.templates import Names
 from rulecrawl.job.validation import validate
@@ -85,11 +85,11 @@ class Sample:
             case "json":
                 return self.document.json()
             case "csv":
-                from rulecrawl.document.delimited import read_csv
+                from rulecrawl.document.tabular.delimited import read_csv
 
                 return [read_csv(self.document.text, frozenset())]
             case "excel":
-                from rulecrawl.document.workbooks import read_workbook
+                from rulecrawl.document.tabular.workbooks import read_workbook
 
                 return read_workbook(self.document.body, frozenset(), None)
             case _:

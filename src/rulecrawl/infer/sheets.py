@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from rulecrawl.document.sheets import Sheet, cell_value
+from rulecrawl.document.tabular.grids import Sheet, cell_value
 from rulecrawl.infer.sample import Data, NothingFound, Pick, Proposal, Sample
 from rulecrawl.infer.values import shortest, typed
 from rulecrawl.infer.words import field_name, unused

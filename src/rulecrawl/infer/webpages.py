@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html.markup import Element
 from rulecrawl.infer import detail, spots, words
 from rulecrawl.infer.examples import Sighting, cuts, sightings, squeezed
 from rulecrawl.infer.listing import Listing, detail_link, follow_rule, listing_for, listing_of

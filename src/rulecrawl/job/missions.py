@@ -6,7 +6,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from rulecrawl.document.markup import check_css
+from rulecrawl.document.html.markup import check_css
 from rulecrawl.job.secrets import REFERENCE, literal, restore_references
 from rulecrawl.job.spec import FollowSpec, RequestSpec
 from rulecrawl.job.spellings import names_a_credential

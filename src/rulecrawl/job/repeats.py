@@ -12,7 +12,7 @@ from rulecrawl.model.errors import DocumentError, JobError, unknown
 from rulecrawl.model.urls import python_codec
 
 if TYPE_CHECKING:
-    from rulecrawl.document.sheets import Sheet
+    from rulecrawl.document.tabular.grids import Sheet
 
 _RANGE = re.compile(r"\s*(-?\d+)\s*\.\.\s*(-?\d+)\s*")
 _SAMPLE_BYTES = 1 << 20
@@ -69,7 +69,7 @@ class Listing:
     def __init__(
         self, path: Path, wanted: Collection[str], needed: Collection[str], place: str
     ) -> None:
-        from rulecrawl.document.sheets import column_key
+        from rulecrawl.document.tabular.grids import column_key
 
         if _RANGE.fullmatch(path.name):
             raise JobError(place, f'name the values, as in "for: {{id: {path.name}}}"')
@@ -103,7 +103,7 @@ class Listing:
         raise JobError(self._place, f"{self._path}{problem}")
 
     def __iter__(self) -> Iterator[Values]:
-        from rulecrawl.document.sheets import cell_value
+        from rulecrawl.document.tabular.grids import cell_value
 
         for sheet in self._sheets():
             found = {name: sheet.position(self._keys[name]) for name in self.names}
@@ -114,7 +114,7 @@ class Listing:
                 }
 
     def _sheets(self) -> Iterator["Sheet"]:
-        from rulecrawl.document.workbooks import read_workbook
+        from rulecrawl.document.tabular.workbooks import read_workbook
 
         wanted = frozenset(self._keys.values())
         try:
@@ -142,7 +142,7 @@ def _csv_blocks(file: TextIO, wanted: frozenset[str]) -> Iterator["Sheet"]:
     """Each block is read behind the file's first lines, so that it gets the same header."""
     from dataclasses import replace
 
-    from rulecrawl.document.delimited import read_csv
+    from rulecrawl.document.tabular.delimited import read_csv
 
     opening = _whole_records(file, _FIRST_LINES)
     if not opening.strip("\ufeff \r\n"):

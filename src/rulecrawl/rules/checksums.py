@@ -6,7 +6,7 @@ from zlib import crc32
 
 import msgspec
 
-from rulecrawl.document.markup import Element, Node
+from rulecrawl.document.html.markup import Element, Node
 from rulecrawl.job.secrets import Secrets
 from rulecrawl.rules.queries import Line
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from rulecrawl.document import markup
-from rulecrawl.document.css import alternatives
 from rulecrawl.document.document import Format
+from rulecrawl.document.html import markup
+from rulecrawl.document.html.css import alternatives
 from rulecrawl.job.spec import (
     SELECTOR_KINDS,
     EachSpec,

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from rulecrawl.document import markup
-from rulecrawl.document.jsondata import parse_json
-from rulecrawl.document.markup import Element, Node
+from rulecrawl.document.html import markup
+from rulecrawl.document.html.markup import Element, Node
+from rulecrawl.document.json.jsondata import parse_json
 from rulecrawl.job.templates import as_text
 from rulecrawl.model.errors import DocumentError, WrongFormat
 from rulecrawl.model.reasons import Problem
@@ -66,7 +66,7 @@ def to_source(value: Any, page: Reading) -> str:
     if value is page.root:
         return unix_lines(page.document.text)
     if isinstance(value, Line):
-        from rulecrawl.document.sheets import cell_value
+        from rulecrawl.document.tabular.grids import cell_value
 
         if value.element is not None:
             return value.element.html

@@ -6,8 +6,8 @@ from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
-from rulecrawl.document import markup
-from rulecrawl.document.css import outer_marks
+from rulecrawl.document.html import markup
+from rulecrawl.document.html.css import outer_marks
 from rulecrawl.job.templates import as_text
 from rulecrawl.model.errors import nearest
 from rulecrawl.rules import queries

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html.markup import Element
 from rulecrawl.document.patterns import Pattern
 from rulecrawl.job.spec import Field as FieldSpecs
 from rulecrawl.job.spec import FieldSpec, placed

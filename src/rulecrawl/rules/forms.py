@@ -6,8 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rulecrawl.document import charsets, markup
-from rulecrawl.document.markup import Element, Node
+from rulecrawl.document import charsets
+from rulecrawl.document.html import markup
+from rulecrawl.document.html.markup import Element, Node
 from rulecrawl.job.secrets import literal, map_text
 from rulecrawl.model import bodies, urls
 from rulecrawl.model.mission import Mission

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html.markup import Element
 from rulecrawl.job.job import Job
 from rulecrawl.job.scope import UrlFilter
 from rulecrawl.job.spec import FollowSpec, listed

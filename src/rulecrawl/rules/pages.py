@@ -126,8 +126,8 @@ class PageType:
                 return self._lines(page)
 
     def _lines(self, page: Reading) -> list[Line]:
-        from rulecrawl.document.delimited import read_csv
-        from rulecrawl.document.workbooks import read_workbook
+        from rulecrawl.document.tabular.delimited import read_csv
+        from rulecrawl.document.tabular.workbooks import read_workbook
 
         document, wanted = page.document, frozenset(self._wanted_columns)
         if (self.spec.format or document.sniff()) == "excel":

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html.markup import Element
 from rulecrawl.job.dollar import as_field_map
 from rulecrawl.job.job import Job
 from rulecrawl.job.secrets import Secrets, literal

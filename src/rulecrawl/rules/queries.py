@@ -8,13 +8,13 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rulecrawl.document import css, markup, xpath
+from rulecrawl.document.html import css, markup, xpath
 from rulecrawl.document.patterns import Pattern
 from rulecrawl.rules.reading import Reading
 from rulecrawl.rules.selectors import Kind, Selector, Single
 
 if TYPE_CHECKING:
-    from rulecrawl.document.sheets import Sheet
+    from rulecrawl.document.tabular.grids import Sheet
 
 _ENDS_IN_A_NAME = re.compile(r"""(?:\.[^\W\d][\w-]*|\[\s*(?:'[^']*'|"[^"]*")\s*\]|^\$)$""")
 
@@ -133,7 +133,7 @@ class JsonPath(Selector):
     gives = Kind.JSON
 
     def __init__(self, source: str) -> None:
-        from rulecrawl.document.jsonpaths import Query
+        from rulecrawl.document.json.jsonpaths import Query
 
         self.source = source
         self._query = Query(source)
@@ -169,12 +169,12 @@ class Column(Single):
     is_lookup = True
 
     def __init__(self, source: str | int, *, of_elements: bool) -> None:
-        from rulecrawl.document import sheets
+        from rulecrawl.document.tabular import grids
 
         self.source = source
-        self.key = sheets.column_key(str(source))
+        self.key = grids.column_key(str(source))
         self.gives = Kind.MIXED if of_elements else Kind.JSON
-        self._value = None if of_elements else sheets.cell_value
+        self._value = None if of_elements else grids.cell_value
 
     def position(self, sheet: "Sheet") -> int | None:
         found = sheet.position(self.key)
@@ -207,7 +207,7 @@ class Table(Selector):
         return [self._lines(node) for node in nodes]
 
     def _lines(self, node: markup.Node) -> list[Line]:
-        from rulecrawl.document.tables import read_table
+        from rulecrawl.document.tabular.tables import read_table
 
         is_table = isinstance(node, markup.Element) and node.tag == "table"
         table = node if is_table else node.select_one("table")

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rulecrawl.document import markup
 from rulecrawl.document.document import Document
+from rulecrawl.document.html import markup
 from rulecrawl.model import urls
 from rulecrawl.model.outcome import FILE_MARK, Lease, Note
 from rulecrawl.model.reasons import Problem

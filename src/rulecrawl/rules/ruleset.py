@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from importlib.util import find_spec
 
-from rulecrawl.document.markup import check_css
+from rulecrawl.document.html.markup import check_css
 from rulecrawl.job.job import Job, mistakes_in
 from rulecrawl.job.roles import roles_of
 from rulecrawl.job.scope import url_matches

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from itertools import chain, islice
 from typing import Any
 
-from rulecrawl.document.markup import Node, text
+from rulecrawl.document.html.markup import Node, text
 from rulecrawl.rules.reading import Reading
 
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from rulecrawl.document import markup
 from rulecrawl.document.document import Document
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html import markup
+from rulecrawl.document.html.markup import Element
 from rulecrawl.job.spec import listed
 from rulecrawl.model.errors import DocumentError
 from rulecrawl.rules.queries import step

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rulecrawl.document.markup import Tree
+from rulecrawl.document.html.markup import Tree
 from rulecrawl.model.errors import DocumentError
 from rulecrawl.rules.crossing import to_json
 from rulecrawl.rules.queries import DottedPath, JsonPath, step

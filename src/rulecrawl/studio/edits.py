@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from rulecrawl.document.markup import Element
+from rulecrawl.document.html.markup import Element
 from rulecrawl.infer import api as infer
 from rulecrawl.infer.confirming import detail_for
 from rulecrawl.infer.words import unused

@@ -9,7 +9,7 @@ from contextlib import suppress
 from copy import copy
 from urllib.parse import quote
 
-from rulecrawl.document.markup import Element, Tree, base_href
+from rulecrawl.document.html.markup import Element, Tree, base_href
 from rulecrawl.model import urls
 
 INDEX = "data-rc"

@@ -7,8 +7,8 @@ from html import escape
 from itertools import islice
 from typing import Any
 
-from rulecrawl.document import markup
-from rulecrawl.document.sheets import cell_value
+from rulecrawl.document.html import markup
+from rulecrawl.document.tabular.grids import cell_value
 from rulecrawl.infer.api import Sample
 from rulecrawl.rules import queries
 from rulecrawl.rules.reading import Reading, Step

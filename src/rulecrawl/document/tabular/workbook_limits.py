@@ -16,7 +16,7 @@ import zlib
 from collections.abc import Callable
 from xml.parsers import expat
 
-from rulecrawl.document.sheets import MAX_CELLS
+from rulecrawl.document.tabular.grids import MAX_CELLS
 from rulecrawl.model.errors import DocumentError, WrongFormat
 
 MAX_UNPACKED = 1 << 30

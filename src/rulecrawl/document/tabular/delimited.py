@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from rulecrawl.document.sheets import HEADER_SEARCH, Sheet, count_found, read_grid
+from rulecrawl.document.tabular.grids import HEADER_SEARCH, Sheet, count_found, read_grid
 from rulecrawl.model.errors import DocumentError, WrongFormat
 
 # Commas come last because they also occur inside values, and the first wins a tie.

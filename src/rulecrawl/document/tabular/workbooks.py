@@ -3,20 +3,20 @@
 import io
 from typing import TYPE_CHECKING, Any
 
-from rulecrawl.document.sheets import MAX_CELLS, Sheet, column_key, read_grid
+from rulecrawl.document.tabular.grids import MAX_CELLS, Sheet, column_key, read_grid
 from rulecrawl.model.errors import DocumentError
 
 if TYPE_CHECKING:
     from python_calamine import CalamineWorkbook
 
-    from rulecrawl.document.workbook_limits import Merge, Survey
+    from rulecrawl.document.tabular.workbook_limits import Merge, Survey
 
 
 def read_workbook(data: bytes, wanted: frozenset[str], sheet: str | int | None) -> list[Sheet]:
     """Every non-empty sheet of a workbook, or the one named or numbered from 1."""
     import python_calamine as calamine
 
-    from rulecrawl.document.workbook_limits import LOCKED, damaged, survey_workbook
+    from rulecrawl.document.tabular.workbook_limits import LOCKED, damaged, survey_workbook
 
     survey = survey_workbook(data)
     try:

@@ -6,8 +6,8 @@ import re
 from itertools import islice, takewhile
 from typing import TYPE_CHECKING
 
-from rulecrawl.document import markup
-from rulecrawl.document.sheets import (
+from rulecrawl.document.html import markup
+from rulecrawl.document.tabular.grids import (
     HEADER_SEARCH,
     MAX_HEADER_ROWS,
     Sheet,

@@ -1,0 +1,1 @@
+"""Parses HTML and XML into trees, and adapts the CSS and XPath that search them."""

@@ -1,0 +1,1 @@
+"""Parses JSON, and runs JSONPath on it."""

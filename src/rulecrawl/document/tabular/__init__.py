@@ -1,0 +1,1 @@
+"""Reads CSV files, workbooks and HTML tables as sheets: rows under named columns."""
