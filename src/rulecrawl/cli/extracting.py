@@ -10,6 +10,7 @@ import msgspec
 
 from rulecrawl.cli.terminal import say
 from rulecrawl.document.document import Document
+from rulecrawl.document.registry import by_suffix
 from rulecrawl.export.formats import write_lines
 from rulecrawl.export.selection import chunks, encode
 from rulecrawl.job.job import Job, mistakes_in
@@ -22,17 +23,6 @@ from rulecrawl.model.response import Response
 from rulecrawl.rules.extraction import Extractor, problems
 from rulecrawl.rules.fields import EMPTY
 from rulecrawl.rules.reading import Reading
-
-_CONTENT_TYPES = {
-    ".html": "text/html",
-    ".htm": "text/html",
-    ".json": "application/json",
-    ".xml": "application/xml",
-    ".csv": "text/csv",
-    ".tsv": "text/csv",
-    ".txt": "text/plain",
-    ".log": "text/plain",
-}
 
 
 def extract(options: Namespace) -> int:
@@ -93,7 +83,8 @@ def _response(options: Namespace, job: Job) -> Response:
     if len(body) > limit:
         advice = "To allow more, set fetch.max_size in a job file."
         raise DocumentError(f"{source} is larger than {limit:,} bytes. {advice}")
-    content_type = _CONTENT_TYPES.get(Path(source).suffix.lower(), "")
+    form = by_suffix(source)
+    content_type = form.media_types[0] if form and form.media_types else ""
     return Response(url, content_type=content_type, body=body, fetched_at=time.time())
 
 

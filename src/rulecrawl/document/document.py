@@ -4,38 +4,25 @@ import codecs
 import re
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
-from rulecrawl.document import charsets
+from rulecrawl.document import charsets, registry, sniffing
 from rulecrawl.document.html import markup
-from rulecrawl.document.json.jsondata import looks_like_json, parse_json
+from rulecrawl.document.json.jsondata import parse_json
+from rulecrawl.document.registry import FORMATS, Format, FormatName
 from rulecrawl.model.errors import DocumentError, WrongFormat
 from rulecrawl.model.response import charset, media_type
-
-Format = Literal["html", "json", "xml", "csv", "excel", "text"]
 
 _BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16le", codecs.BOM_UTF16_BE: "utf-16be"}
 _UTF16 = ("utf-16le", "utf-16be")
 _XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w-]+)""")
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_BINARY_SIGNATURES = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"\x1f\x8b")
+_BINARY_SIGNATURES = (
+    *registry.SIGNATURES,
+    *(b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"\x1f\x8b"),
+)
 _MEDIA = ("image/", "video/", "audio/", "font/", "application/pdf")
-_HTML_START = re.compile(
-    r"<(?:!doctype html|html|head|body|meta|script|div|table|ul|li|tr|p|a|h1|span)[\s>]",
-    re.IGNORECASE,
-)
-_XHTML_START = re.compile(r"<(?:!doctype html|html)[\s>]", re.IGNORECASE)
-# A fragment may begin with any of these, or with a custom element, which has a hyphen.
-_FRAGMENT_START = re.compile(
-    r"<(?:[!/]|\w+-|(?:[abipqsu]|abbr|address|article|aside|base|blockquote|br|button|center|code"
-    r"|d[dlt]|details|em|fieldset|figure|font|footer|form|h[1-6r]|header|iframe|img|input|label"
-    r"|link|main|nav|noscript|ol|option|picture|pre|section|select|small|strong|style|su[bp]|svg"
-    r"|t[dh]|tbody|template|textarea|thead|time|title|video)[\s/>])",
-    re.IGNORECASE,
-)
-_PROLOG = re.compile(r"(?:\s+|<\?.*?\?>|<!--.*?-->)*+", re.DOTALL)
 _PIECE = 1 << 14
 _UNPARSED = object()
 
@@ -52,10 +39,15 @@ def is_media(content_type: str) -> bool:
     return kind.startswith(_MEDIA) and not kind.endswith("+xml")
 
 
+def needs_media(form: Format) -> bool:
+    """Whether pages in this format come under a type that `is_media` would turn away."""
+    return form.is_binary and any(map(is_media, form.media_types))
+
+
 class Document:
     """Encodings rank: byte order mark, `encoding`, the header, the document itself, detection."""
 
-    __slots__ = ("_data", "_encoding", "_html", "_text", "body", "media_type")
+    __slots__ = ("_converted", "_data", "_encoding", "_html", "_text", "body", "media_type")
 
     def __init__(self, body: bytes, content_type: str = "", encoding: str | None = None) -> None:
         self.body = body
@@ -64,6 +56,7 @@ class Document:
         self._text: str | None = None
         self._html: markup.Tree | None = None
         self._data: Any = _UNPARSED
+        self._converted: Format | None = None
 
     @classmethod
     def of_data(cls, data: Any) -> "Document":
@@ -99,11 +92,32 @@ class Document:
     def bad_bytes(self) -> int:
         """How many places could not be decoded. Call it after the document has been read."""
         was_read = self._text is not None or self._html is not None
-        if not was_read or self.body.isascii():
+        if not was_read or self._converted or self.body.isascii():
             return 0
         if (self._text is None and self._is_valid_utf8()) or "\ufffd" not in self.text:
             return 0
         return self.text.count("\ufffd") - self.body.count("\ufffd".encode())
+
+    def read(
+        self, form: Format, wanted: frozenset[str] = frozenset(), sheet: str | int | None = None
+    ) -> Any:
+        """Parse the body in a format, and return a tree, JSON data, a list of sheets, or text.
+
+        For sheets, the `wanted` column keys help to find the header, and `sheet` chooses one.
+        """
+        if form.read_as == "sheets":
+            return form.load_reader()(self, wanted, sheet)
+        if form.reader and form is not self._converted:
+            self._convert(form)
+        match form.read_as:
+            case "html":
+                return self.html()
+            case "xml":
+                return self.xml()
+            case "json":
+                return self.json()
+            case "text":
+                return self.text
 
     def html(self) -> markup.Tree:
         if self._html is None:
@@ -127,28 +141,24 @@ class Document:
             self._data = self._parse_json()
         return self._data
 
-    def sniff(self) -> Format:
+    def sniff(self) -> FormatName:
         """The format that the content is in, whatever it is labelled."""
-        if self.body.startswith(_WORKBOOK_SIGNATURES):
-            return "excel"
+        if known := self._converted or registry.by_signature(self.body):
+            return known.name
         if self._data is not _UNPARSED:
             return "json"
         self._refuse_binary()
         codec = self._encoding if self._encoding in _UTF16 else "utf-8"
         head = self.body[:8192].decode(codec, "replace").removeprefix("\ufeff").lstrip()
-        if head.startswith("<"):
-            prolog = _PROLOG.match(head)
-            start = prolog.end() if prolog else 0
-            if (_XHTML_START if head.startswith("<?xml") else _HTML_START).match(head, start):
-                return "html"
-            if head.startswith(("<?xml", "<rss", "<feed")) or self.media_type.endswith("xml"):
-                return "xml"
-            return "html" if self.media_type or _FRAGMENT_START.match(head, start) else "xml"
-        if self.media_type == "text/html":
-            return "json" if looks_like_json(head) and self._is_json() else "html"
-        if looks_like_json(head) or self.media_type.endswith("json"):
-            return "json"
-        return "csv" if self.media_type in ("text/csv", "text/tab-separated-values") else "text"
+        return sniffing.text_format(head, self.media_type, self._is_json)
+
+    def _convert(self, form: Format) -> None:
+        """Make the reader's output this document's text. `body` stays as it came."""
+        if form.is_binary:
+            self._require(form.name)
+        self._text = form.load_reader()(self.body)
+        self._encoding, self._converted = "utf-8", form
+        self._html = markup.parse_html(self.text) if form.read_as == "html" else None
 
     def _parse_html(self) -> markup.Tree:
         if self._encoding is not None:
@@ -194,19 +204,19 @@ class Document:
             return False
         return True
 
-    def _require(self, wanted: Format) -> None:
+    def _require(self, wanted: FormatName) -> None:
         found = self.sniff()
         if found != wanted:
             raise _mismatch(found, wanted)
 
     def _refuse_binary(self) -> None:
         head = self.body[:512]
-        if head.startswith(_WORKBOOK_SIGNATURES + _BINARY_SIGNATURES) or (
+        if head.startswith(_BINARY_SIGNATURES) or (
             head.count(0) > 2 and self._encoding not in _UTF16
         ):
             raise WrongFormat(f"it is a binary file ({self.media_type or 'no type given'})")
 
 
-def _mismatch(found: Format, wanted: Format) -> WrongFormat:
-    name = {"excel": "a workbook or an archive", "text": "plain text"}.get(found, found.upper())
-    return WrongFormat(f'it is {name}, not {wanted.upper()}. To read it, set "format: {found}".')
+def _mismatch(found: FormatName, wanted: FormatName) -> WrongFormat:
+    title = FORMATS[found].title or found.upper()
+    return WrongFormat(f'it is {title}, not {wanted.upper()}. To read it, set "format: {found}".')

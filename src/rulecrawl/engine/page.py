@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple, NoReturn
 
-from rulecrawl.document.document import Format
 from rulecrawl.document.html.markup import Node, is_html, text
+from rulecrawl.document.registry import FormatName
 from rulecrawl.job.spec import SelectorSpec
 from rulecrawl.job.templates import Names
 from rulecrawl.model.mission import Mission
@@ -28,7 +28,9 @@ class Row(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def _compiled(kind: str, source: str, attr: str | None, form: Format, at_page: bool) -> Selector:
+def _compiled(
+    kind: str, source: str, attr: str | None, form: FormatName, at_page: bool
+) -> Selector:
     context = Context.of_page(form, Names())
     if not at_page:
         context = context.in_rows_of(Itself(Kind.ELEMENT))
@@ -79,7 +81,7 @@ class _Block(dict[tuple[str, str, str | None], list[Any]]):
         return column
 
 
-def _markup_format(page: Reading) -> Format:
+def _markup_format(page: Reading) -> FormatName:
     return "html" if is_html(page.root) else "xml"
 
 

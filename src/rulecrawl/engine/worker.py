@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
+from rulecrawl.document.document import needs_media
+from rulecrawl.document.registry import FORMATS
 from rulecrawl.engine.courier import Courier
 from rulecrawl.engine.hooks import Hooks
 from rulecrawl.engine.parser import Parser
@@ -33,8 +35,6 @@ from rulecrawl.rules.reading import Reading
 if TYPE_CHECKING:
     from rulecrawl.engine.rendering import Renderer
     from rulecrawl.fetch.download import Downloader
-
-_WANTS_JSON = {"Accept": "application/json, text/plain, */*"}
 
 
 class Worker:
@@ -108,8 +108,10 @@ class Worker:
         extra, wants_media = None, True
         if lease.mission.kind == "page":
             page_type = self._parser.page_type(lease.mission)
-            extra = _WANTS_JSON if page_type.format == "json" else None
+            form = FORMATS[page_type.format]
+            extra = {"Accept": form.accept} if form.accept else None
             wants_media = not page_type.has_rules and page_type.name in self._parser.handled
+            wants_media = wants_media or needs_media(form)
             # Scripts may load new data into a page that has not changed.
             copy = None if page_type.spec.render else copy
         if copy and copy.status == 200 and mission.method == "GET":

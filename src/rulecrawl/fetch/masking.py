@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from rulecrawl.document.document import Document, is_media
+from rulecrawl.document.registry import FORMATS
 from rulecrawl.fetch.decompress import GZIP_MAGIC, decompress
 from rulecrawl.job.job import Job
 from rulecrawl.job.secrets import Secrets
@@ -64,7 +65,7 @@ def masked(response: Response, mission: Mission, job: Job) -> Response:
 def _is_text(document: Document) -> bool:
     """In anything else, a change of length would break the file."""
     try:
-        if is_media(document.media_type) or document.sniff() == "excel":
+        if is_media(document.media_type) or FORMATS[document.sniff()].is_binary:
             return False
     except WrongFormat:
         return False

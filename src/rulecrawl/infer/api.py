@@ -26,17 +26,17 @@ T = TypeVar("T")
 
 def propose(sample: Sample) -> list[Proposal]:
     """The page types that the document suggests, best first."""
-    match sample.format:
+    match sample.read_as:
         case "html":
             found = webpages.propose(sample)
-            return (
-                found if found and not needs_rendering(sample) else embedded.propose(sample) + found
-            )
+            if not found or needs_rendering(sample):
+                found = embedded.propose(sample) + found
+            return [one._replace(page=_with_format(sample, one.page)) for one in found]
         case "json":
             return records.propose(sample)
         case "xml":
             return feeds.propose(sample)
-        case "csv" | "excel":
+        case "sheets":
             return sheets.propose(sample)
         case _:
             return []
@@ -44,9 +44,9 @@ def propose(sample: Sample) -> list[Proposal]:
 
 def propose_detail(sample: Sample) -> Data:
     """A page type that reads the document as one row. Its `fields` may be empty."""
-    match sample.format:
+    match sample.read_as:
         case "html":
-            return webpages.propose_detail(sample)
+            return _with_format(sample, webpages.propose_detail(sample))
         case "json":
             return records.propose_detail(sample)
         case "xml":
@@ -65,9 +65,9 @@ def needs_rendering(sample: Sample) -> bool:
 
 def why_nothing(sample: Sample) -> str:
     """What to tell the user when there is no proposal."""
-    if sample.format == "text":
+    if sample.read_as == "text":
         return "It is plain text, with no structure to find. Write regex rules for it."
-    if sample.format != "html":
+    if sample.read_as != "html":
         return "The document has no records and no values."
     if needs_rendering(sample):
         return "The page is nearly empty until JavaScript adds its content."
@@ -93,7 +93,7 @@ def pick(
     """
     if not include:
         raise NothingFound("Choose a value first.")
-    match sample.format:
+    match sample.read_as:
         case "html":
             elements = [_as(Element, one) for one in include]
             unwanted = [_as(Element, one) for one in exclude]
@@ -102,7 +102,7 @@ def pick(
             found = records.pick(sample, _as(tuple, include[0]), each, single)
         case "xml":
             found = feeds.pick(sample, _as(Element, include[0]), each, single)
-        case "csv" | "excel":
+        case "sheets":
             found = sheets.pick(sample, _as(str, include[0]))
         case _:
             raise NothingFound(why_nothing(sample))
@@ -111,10 +111,12 @@ def pick(
 
 def pick_next(sample: Sample, target: Target) -> Data:
     """The `paginate` for a clicked link, or for a next URL, cursor or page number in JSON."""
-    if sample.format == "json":
+    if sample.read_as == "json":
         return records.pick_next(sample, _as(tuple, target))
     element = _as(Element, target)
-    return feeds.pick_next(element) if sample.format == "xml" else paging.paging_by(sample, element)
+    return (
+        feeds.pick_next(element) if sample.read_as == "xml" else paging.paging_by(sample, element)
+    )
 
 
 def pick_follow(sample: Sample, target: Target, each: Any = None, url: str | None = None) -> Data:
@@ -123,7 +125,7 @@ def pick_follow(sample: Sample, target: Target, each: Any = None, url: str | Non
     For an id in JSON, `url` is one real address that holds it. The rule is then a template of the
     field that `pick` gives for the same click.
     """
-    match sample.format:
+    match sample.read_as:
         case "html":
             return webpages.pick_follow(sample, _as(Element, target), each)
         case "json":
@@ -139,17 +141,23 @@ def from_examples(sample: Sample, examples: Mapping[str, str]) -> Proposal:
     examples = {name: " ".join(text.split()) for name, text in examples.items()}
     if not examples or not all(examples) or not all(examples.values()):
         raise NothingFound("An example needs a name and a text, as in price=51.77.")
-    match sample.format:
+    match sample.read_as:
         case "html":
-            return webpages.from_examples(sample, examples)
+            found = webpages.from_examples(sample, examples)
+            return found._replace(page=_with_format(sample, found.page))
         case "json":
             return records.from_examples(sample, examples)
         case "xml":
             return feeds.from_examples(sample, examples)
-        case "csv" | "excel":
+        case "sheets":
             return sheets.from_examples(sample, examples)
         case _:
             raise NothingFound(why_nothing(sample))
+
+
+def _with_format(sample: Sample, page: Data) -> Data:
+    """A page type for a format that is only read as HTML must name that format."""
+    return page if sample.format == "html" else {"format": sample.format, **page}
 
 
 def _as(kind: type[T], target: Target) -> T:

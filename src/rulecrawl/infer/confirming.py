@@ -62,7 +62,7 @@ def _with_safe_types(page: Data, sample: Sample) -> Data:
         choices = [rule, {**rule, "type": looser}, plain]
         rows = _rows(sample, {**page, "fields": {str(at): c for at, c in enumerate(choices)}})
         fitting = next(at for at in range(3) if _filled(rows, str(at)) == _filled(rows, "2"))
-        fields[name] = shortest(choices[fitting], "json" if sample.format == "json" else "css")
+        fields[name] = shortest(choices[fitting], "json" if sample.read_as == "json" else "css")
     return {**page, "fields": fields}
 
 

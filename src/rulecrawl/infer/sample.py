@@ -4,8 +4,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from rulecrawl.document.document import Document, Format
+from rulecrawl.document.document import Document
 from rulecrawl.document.html.markup import Element
+from rulecrawl.document.registry import FORMATS, FormatName, by_suffix
 from rulecrawl.job.spec import EachSpec
 from rulecrawl.job.templates import Names
 from rulecrawl.job.validation import validate
@@ -66,9 +67,11 @@ class Sample:
         self.response = response
         self.document = document or Document(response.body, response.content_type)
         self.mission: Data = mission if isinstance(mission, dict) else {"url": mission or self.url}
-        self.format: Format = self.document.sniff()
-        if self.format == "text" and self.url.partition("?")[0].lower().endswith((".csv", ".tsv")):
-            self.format = "csv"
+        self.format: FormatName = self.document.sniff()
+        named = by_suffix(self.url.partition("?")[0])
+        if self.format == "text" and named and named.reader and not named.is_binary:
+            self.format = named.name
+        self.read_as = FORMATS[self.format].read_as
 
     @property
     def url(self) -> str:
@@ -77,23 +80,7 @@ class Sample:
     @cached_property
     def root(self) -> Any:
         """A tree, parsed JSON, a list of sheets, or text. Clicks refer to this very object."""
-        match self.format:
-            case "html":
-                return self.document.html()
-            case "xml":
-                return self.document.xml()
-            case "json":
-                return self.document.json()
-            case "csv":
-                from rulecrawl.document.tabular.delimited import read_csv
-
-                return [read_csv(self.document.text, frozenset())]
-            case "excel":
-                from rulecrawl.document.tabular.workbooks import read_workbook
-
-                return read_workbook(self.document.body, frozenset(), None)
-            case _:
-                return self.document.text
+        return self.document.read(FORMATS[self.format])
 
     @cached_property
     def reading(self) -> Reading:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from rulecrawl.document.registry import rows_are_lines
 from rulecrawl.job.dollar import as_field_map
 from rulecrawl.job.spec import Fields, FieldSpec, FollowSpec, PageSpec, listed
 
@@ -53,7 +54,7 @@ def roles_of(pages: Mapping[str, PageSpec], handled: Collection[str]) -> dict[st
         lists = tuple(other for other in names if other in leads[name] and name not in reach[other])
         has_fields = not all(map(_is_incidental, _choices(page.fields)))
         is_listing = bool(page.each or page.paginate or (lists and not has_fields))
-        is_listing = is_listing or page.format in ("csv", "excel")
+        is_listing = is_listing or rows_are_lines(page.format)
         roles[name] = PageRole(
             incidental=frozenset(n for n, one in specs if _is_incidental(one)),
             defaults={n: one.default for n, one in specs if one.default is not None},

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, field
 
-from rulecrawl.document.document import Format
+from rulecrawl.document.registry import FormatName
 
 Texts = str | list[str]
 Count = Annotated[int, Meta(ge=0)]
@@ -157,7 +157,7 @@ class FollowSpec(SelectorSpec, frozen=True):
 class PageSpec(Spec, frozen=True):
     """How one type of page is read."""
 
-    format: Format | None = None
+    format: FormatName | None = None
     sheet: str | Positive | None = None
     match: Texts | None = None
     expect: Selectors | None = None

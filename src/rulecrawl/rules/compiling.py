@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from rulecrawl.document.document import Format
 from rulecrawl.document.html import markup
 from rulecrawl.document.html.css import alternatives
+from rulecrawl.document.registry import FORMATS, Format, FormatName, ReadAs
 from rulecrawl.job.spec import (
     SELECTOR_KINDS,
     EachSpec,
@@ -35,13 +35,12 @@ from rulecrawl.rules.selectors import (
     Then,
 )
 
-_ROOT_KINDS = {
+_ROOT_KINDS: dict[ReadAs, Kind] = {
     "html": Kind.ELEMENT,
     "xml": Kind.ELEMENT,
     "json": Kind.JSON,
     "text": Kind.TEXT,
-    "csv": Kind.LINE,
-    "excel": Kind.LINE,
+    "sheets": Kind.LINE,
 }
 _PSEUDO_ELEMENT = re.compile(r"::(?:text|attr\(\s*['\"]?([^)'\"\s]+)['\"]?\s*\))\s*(?=,|$)")
 _READS_AN_ARRAY = re.compile(r"\$|\[|\.$|-?\d+(?:\.|$)").match
@@ -82,8 +81,9 @@ class Context:
     used_names: set[str] = field(default_factory=set)
 
     @classmethod
-    def of_page(cls, page_format: Format, names: Names) -> "Context":
-        return cls(page_format, names, _ROOT_KINDS[page_format])
+    def of_page(cls, page_format: FormatName, names: Names) -> "Context":
+        form = FORMATS[page_format]
+        return cls(form, names, _ROOT_KINDS[form.read_as])
 
     def in_rows_of(self, each: Selector) -> "Context":
         return replace(self, given=each.gives, at_page=False)
@@ -100,7 +100,7 @@ class Context:
 
     def bare_kind(self) -> str:
         if self.given in (Kind.ELEMENT, Kind.MIXED):
-            return "xpath" if self.format == "xml" else "css"
+            return "xpath" if self.format.read_as == "xml" else "css"
         return {Kind.JSON: "json", Kind.TEXT: "regex"}.get(self.given, "column")
 
 
@@ -114,9 +114,9 @@ def compile_selector(spec: Selectors | Rows, context: Context, place: str) -> Se
     if isinstance(spec, str):
         return _query(context.bare_kind(), spec, context, place)
     if spec.within == "page" and not context.at_page and spec.value is None:
-        if context.format in ("csv", "excel"):
+        if context.format.rows_are_lines:
             raise JobError(place, 'a sheet has only lines, so "within: page" has nothing to read')
-        page_context = replace(context, given=_ROOT_KINDS[context.format], at_page=True)
+        page_context = replace(context, given=_ROOT_KINDS[context.format.read_as], at_page=True)
         return AtPage(compile_selector(spec, replace(page_context, after_selector=False), place))
     if isinstance(spec, EachSpec) and spec.table is not None:
         if kinds_in(spec) or spec.then:
@@ -199,9 +199,9 @@ def _check_format(kind: str, context: Context, place: str) -> None:
         "article": ("html",),
     }.get(kind)
     reads_the_page = context.at_page or kind in ("jsonld", "article")
-    if formats and reads_the_page and context.format not in formats:
+    if formats and reads_the_page and context.format.read_as not in formats:
         hint = f'Set "format: {formats[0]}", or reach the embedded part with "then".'
-        raise JobError(place, f"{kind} cannot read a page in {context.format} format. {hint}")
+        raise JobError(place, f"{kind} cannot read a page in {context.format.name} format. {hint}")
 
 
 def _build(kind: str, source: Any, context: Context) -> Selector:
@@ -209,7 +209,9 @@ def _build(kind: str, source: Any, context: Context) -> Selector:
         case "css":
             return _css(source.strip(), context)
         case "xpath":
-            query = queries.XPath(source, in_row=not context.at_page, xml=context.format == "xml")
+            query = queries.XPath(
+                source, in_row=not context.at_page, xml=context.format.read_as == "xml"
+            )
             return _on_markup(query, context)
         case "regex":
             to_text = crossing.to_text if context.after_selector else crossing.to_source

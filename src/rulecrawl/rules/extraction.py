@@ -11,7 +11,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from rulecrawl.document.document import Document, Format
+from rulecrawl.document.document import Document
+from rulecrawl.document.registry import FORMATS, FormatName
 from rulecrawl.job.job import Job, mistakes_in
 from rulecrawl.job.reading import read_data
 from rulecrawl.job.secrets import map_text
@@ -37,7 +38,7 @@ class Extractor:
         self, data: Any, path: Path | None = None, variables: Mapping[str, Any] | None = None
     ) -> None:
         self._path = path
-        self._by_format: dict[Format, PageType] = {}
+        self._by_format: dict[FormatName, PageType] = {}
         self._rules = None
         with mistakes_in(path):
             if isinstance(data, dict) and isinstance(data.get("pages"), dict) and _is_job(data):
@@ -87,18 +88,20 @@ class Extractor:
             return as_dicts(frames[0])
         return [row for columns in frames for row in as_dicts(columns)]
 
-    def _format_for(self, document: Document) -> Format:
+    def _format_for(self, document: Document) -> FormatName:
         """Without a `format`, the selectors and then the document itself decide."""
         spec = self._spec
         wanted = spec.format or implied_format(spec)
-        if wanted in ("json", "text", "xml", "excel") or spec.format == "csv":
-            return wanted or "csv"
+        if wanted and wanted != "html" and (spec.format or wanted != "csv"):
+            return wanted
         found = document.sniff()
         kinds = set(page_level_kinds(spec))
         if wanted == "csv":
-            return "excel" if found == "excel" else "csv"
+            return found if FORMATS[found].rows_are_lines else "csv"
         if found == "xml" and spec.format is None and kinds.isdisjoint(("jsonld", "article")):
             return "xml"
+        if FORMATS[found].read_as == "html" and spec.format is None:
+            return found
         if wanted == "html" or "xpath" in kinds:
             if found == "text":
                 document.media_type = "text/html"  # A fragment may begin with text.

@@ -101,13 +101,13 @@ def _describe(page: Reading, page_type: PageType | None, found: Findings) -> Non
         found.notice = Notice.NOT_FOUND
     if page_type is None or page.root is None:
         return
-    if page_type.format == "json":
+    if page_type.read_as == "json":
         names = set(re.findall(r"\w+", repr([page_type.spec.each, page_type.spec.follow])))
         is_empty = _has_empty_list(page.root, names) or _counts_none(page.root)
         if found.notice is not Notice.REFUSAL and is_empty:
             found.notice = Notice.NO_RESULTS
         found.is_bare = _is_only_a_message(page.root, names)
-    elif page_type.format in ("csv", "excel") and not page.root and document.body.strip():
+    elif page_type.rows_are_lines and not page.root and document.body.strip():
         found.notice = found.notice or Notice.NO_RESULTS
 
 

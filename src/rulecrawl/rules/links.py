@@ -99,7 +99,7 @@ class FollowRule:
         self._row_names = [*self._carry, *self._template.names]
         # It holds even on a page with no rows.
         self.is_page_wide = self._spec.within == "page" and not self._row_names
-        self._xml = context.format == "xml"
+        self._xml = context.format.read_as == "xml"
         self._caches: dict[tuple[str, str], dict[str, str]] = {}
         self._cached = 0
 

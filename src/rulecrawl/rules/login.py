@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from rulecrawl.document.document import Format
+from rulecrawl.document.registry import FORMATS, ReadAs
 from rulecrawl.job.dollar import as_field_map
 from rulecrawl.job.job import Job
 from rulecrawl.job.spec import LoginSpec, placed
@@ -19,7 +19,7 @@ from rulecrawl.rules.reading import Reading
 
 T = TypeVar("T")
 
-_FORMATS: tuple[Format, ...] = ("html", "json", "xml", "text")
+_FORMATS: tuple[ReadAs, ...] = ("html", "json", "xml", "text")
 
 
 class Login:
@@ -81,30 +81,23 @@ class Login:
         return values
 
 
-def _open(page: Reading) -> tuple[Format, Any]:
+def _open(page: Reading) -> tuple[ReadAs, Any]:
     document = page.document
     try:
-        match document.sniff():
-            case "html":
-                page.root = document.html()
-                return "html", page.root
-            case "json":
-                page.root = document.json()
-                return "json", page.root
-            case "xml":
-                page.root = document.xml()
-                return "xml", page.root
-            case _:
-                page.root = document.text
+        form = FORMATS[document.sniff()]
+        if form.rows_are_lines:
+            form = FORMATS["text"]
+        page.root = document.read(form)
     except DocumentError:
         page.root = ""
-    return "text", page.root
+        return "text", page.root
+    return form.read_as, page.root
 
 
 def _for_each_format(
     build: Callable[[Any, Context, str], T], spec: Any, job: Job, place: str
-) -> dict[Format, T]:
-    compiled: dict[Format, T] = {}
+) -> dict[ReadAs, T]:
+    compiled: dict[ReadAs, T] = {}
     mistakes = []
     # A bare string is CSS or a JSON path. As a regex or XPath it would match by accident.
     for form in _FORMATS[:2] if isinstance(spec, str) else _FORMATS:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rulecrawl.document.document import Format
+from rulecrawl.document.registry import FORMATS, FormatName
 from rulecrawl.job.dollar import as_field_map
 from rulecrawl.job.job import Job
 from rulecrawl.job.scope import compile_patterns
@@ -25,7 +25,9 @@ class PageType:
         at = f"{place}." if place else ""
         self.name = name
         self.spec = spec
-        self.format: Format = spec.format or implied_format(spec) or "html"
+        self.format: FormatName = spec.format or implied_format(spec) or "html"
+        self.read_as = FORMATS[self.format].read_as
+        self.rows_are_lines = FORMATS[self.format].rows_are_lines
         if spec.sheet is not None and self.format != "excel":
             raise JobError(f"{at}sheet", 'it needs "format: excel"')
         self.match = compile_patterns(spec.match, f"{at}match")
@@ -45,7 +47,7 @@ class PageType:
         if spec.each is not None:
             self._each = compile_selector(spec.each, context, f"{at}each")
             context = context.in_rows_of(self._each)
-        elif self.format in ("csv", "excel"):
+        elif self.rows_are_lines:
             context = context.in_lines()
 
         own = TableSpec(self.table or name, [], listed(spec.key), place)
@@ -73,7 +75,7 @@ class PageType:
                 raise
             raise Retry(str(error), Reason.UNEXPECTED) from None
         if self._expect is not None:
-            nodes = page.root if self.format in ("csv", "excel") else [page.root]
+            nodes = page.root if self.rows_are_lines else [page.root]
             holds = self._expect.holds(nodes, page)
             page.trace("expect", self._expect, nodes, [h or None for h in holds])
             if not any(holds):
@@ -112,29 +114,19 @@ class PageType:
         return Frame(columns, frame.sources)
 
     def _root(self, page: Reading) -> Any:
-        document = page.document
-        match self.format:
-            case "html":
-                return document.html()
-            case "json":
-                return document.json()
-            case "xml":
-                return document.xml()
-            case "text":
-                return unix_lines(document.text)
-            case _:
-                return self._lines(page)
+        if self.rows_are_lines:
+            return self._lines(page)
+        root = page.document.read(FORMATS[self.format])
+        return unix_lines(root) if self.read_as == "text" else root
 
     def _lines(self, page: Reading) -> list[Line]:
-        from rulecrawl.document.tabular.delimited import read_csv
-        from rulecrawl.document.tabular.workbooks import read_workbook
-
         document, wanted = page.document, frozenset(self._wanted_columns)
-        if (self.spec.format or document.sniff()) == "excel":
-            found = read_workbook(document.body, wanted, self.spec.sheet)
-        else:
-            found = [read_csv(document.text, wanted)]
-        found = [sheet for sheet in found if sheet.columns]
+        # Columns alone do not say which kind of sheet it is, so the document does.
+        form = FORMATS[self.spec.format or document.sniff()]
+        sheets = document.read(
+            form if form.rows_are_lines else FORMATS["csv"], wanted, self.spec.sheet
+        )
+        found = [sheet for sheet in sheets if sheet.columns]
         fitting = [
             sheet
             for sheet in found
@@ -159,7 +151,7 @@ class PageType:
             yield matches[0] if len(matches) == 1 else [row for rows in matches for row in rows]
 
     def _roots(self, page: Reading) -> Iterator[list[Any]]:
-        if self.format not in ("csv", "excel"):
+        if not self.rows_are_lines:
             yield [page.root]
             return
         from itertools import groupby
@@ -169,7 +161,7 @@ class PageType:
             yield list(lines)
 
 
-def implied_format(spec: PageSpec) -> Format | None:
+def implied_format(spec: PageSpec) -> FormatName | None:
     """The format that the selectors which read the page itself call for, if they say."""
     if spec.sheet is not None:
         return "excel"

@@ -234,7 +234,7 @@ class Paginator:
     def _next_url(self, page: Reading) -> str | None:
         assert self._next is not None
         for match in self._next.items(self._roots(page), page)[0]:
-            href = href_of(match, xml=self._type.format == "xml")
+            href = href_of(match, xml=self._type.read_as == "xml")
             if href and self._reads_link_header and "<" in href:
                 href = next((m[1] for m in _LINK.finditer(href) if _REL_NEXT.search(m[2])), None)
             if href and not href.strip().startswith("#"):
@@ -285,7 +285,7 @@ class Paginator:
 
     def _roots(self, page: Reading) -> list[Any]:
         """A sheet's last line stands for its page, as that is where a cursor would be."""
-        return (page.root[-1:] or [None]) if self._type.format in ("csv", "excel") else [page.root]
+        return (page.root[-1:] or [None]) if self._type.rows_are_lines else [page.root]
 
 
 def _sequence(

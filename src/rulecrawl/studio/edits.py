@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from rulecrawl.document.html.markup import Element
+from rulecrawl.document.registry import FORMATS
 from rulecrawl.infer import api as infer
 from rulecrawl.infer.confirming import detail_for
 from rulecrawl.infer.words import unused
@@ -25,7 +26,6 @@ from rulecrawl.studio.preview import Previewer
 from rulecrawl.studio.refusals import Refused
 from rulecrawl.studio.trail import Trail
 
-_OWN_SELECTOR = {"html": "css", "xml": "xpath", "json": "json", "text": "regex"}
 # What the user chose for a column, which holds when its matches are adjusted.
 _CHOSEN = ("type", "pattern", "timezone", "download", "required", "default", "replace")
 
@@ -213,7 +213,7 @@ class Editor:
                     rule["url"] = rule["url"].replace(f"{{{old}}}", f"{{{new}}}")
 
     def _option(self, column: str, option: str, value: Any) -> None:
-        holder, own = self._holder(column), _OWN_SELECTOR.get(self._format, "column")
+        holder, own = self._holder(column), FORMATS[self._format].bare_selector
         rule = holder[column]
         if isinstance(rule, list) and not all(isinstance(choice, str) for choice in rule):
             for choice in rule:
@@ -230,7 +230,7 @@ class Editor:
         try:
             rule = infer.pick_follow(sample, target, each, url)
         except infer.NothingFound as error:
-            if sample.format == "html" or url:
+            if sample.read_as == "html" or url:
                 raise
             raise Refused("needs_url", str(error)) from None
         if url and "url" in rule:
@@ -315,7 +315,7 @@ class Editor:
         pages = [one.page for one in found]
         if self._name != next(iter(self._pages)):
             pages = [one.page for one in found if one.kind == "list"]
-            if sample.format not in ("csv", "excel"):
+            if sample.read_as != "sheets":
                 detail = detail_for([sample], [self._previewer.known(self._name)])
                 pages.insert(0, detail or infer.propose_detail(sample) | {"fields": {}})
         if not pages:

@@ -127,7 +127,7 @@ class Previewer:
         reading.job_encoding, reading.steps = job.encoding, []
         try:
             page_type.open(reading)
-            if page_type.format == specimen.sample.format == "xml":
+            if page_type.read_as == specimen.sample.read_as == "xml":
                 # XML is parsed anew each time, and clicks refer to the sample's own tree.
                 reading.root = specimen.sample.root
             frames = page_type.read(reading, links)

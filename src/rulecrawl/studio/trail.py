@@ -4,6 +4,7 @@ Where the table's key is among a page type's columns, that page type writes to t
 row stays even if its link is dead or missing. Otherwise its link carries all its columns along.
 """
 
+from rulecrawl.document.registry import rows_are_lines
 from rulecrawl.job.spec import listed
 from rulecrawl.studio.draft import (
     Data,
@@ -113,4 +114,4 @@ def _link_onward(pages: Data, name: str) -> Data | None:
 
 
 def _has_many_rows(page: Data) -> bool:
-    return "each" in page or page.get("format") in ("csv", "excel")
+    return "each" in page or rows_are_lines(page.get("format"))

@@ -33,8 +33,8 @@ class View:
         self._targets: list[Any] = []
         # The path of each JSON object and array, by its id.
         self._paths: dict[int, tuple[Any, ...]] = {}
-        self._outline = "" if sample.format == "html" else _HEAD + "".join(self._draw())
-        if sample.format == "html":
+        self._outline = "" if sample.read_as == "html" else _HEAD + "".join(self._draw())
+        if sample.read_as == "html":
             self._targets = sample.root.select("*")
         self._indexes: dict[Any, list[int]] = {}
         for index, target in enumerate(self._targets):
@@ -74,7 +74,7 @@ class View:
             case queries.DottedPath():
                 paths = (self._paths.get(id(node)) for node in nodes[:MAX_TARGETS])
                 return [self._typed(path, rule.keys) for path in paths if path is not None]
-            case queries.Column() if nodes and self._sample.format in ("csv", "excel"):
+            case queries.Column() if nodes and self._sample.read_as == "sheets":
                 position = rule.position(nodes[0].sheet)
                 return [] if position is None else [nodes[0].sheet.columns[position]]
             case queries.Attribute():
@@ -91,7 +91,7 @@ class View:
 
     def _draw(self) -> Iterator[str]:
         root = self._sample.root
-        match self._sample.format:
+        match self._sample.read_as:
             case "json":
                 yield from self._json(root, ())
             case "xml":

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
+from rulecrawl.document.document import Document
 from rulecrawl.document.tabular.grids import HEADER_SEARCH, Sheet, count_found, read_grid
 from rulecrawl.model.errors import DocumentError, WrongFormat
 
@@ -15,6 +16,11 @@ _DELIMITERS = "\t;|,"
 # Stands for no delimiter: text that holds it is refused as binary.
 _NONE = "\0"
 _SAMPLE = 1 << 18
+
+
+def read_document(document: Document, wanted: frozenset[str], sheet: object) -> list[Sheet]:
+    """The registry's reader for `format: csv`. There is only one sheet to choose."""
+    return [read_csv(document.text, wanted)]
 
 
 def read_csv(text: str, wanted: frozenset[str]) -> Sheet:

@@ -3,6 +3,7 @@
 import io
 from typing import TYPE_CHECKING, Any
 
+from rulecrawl.document.document import Document
 from rulecrawl.document.tabular.grids import MAX_CELLS, Sheet, column_key, read_grid
 from rulecrawl.model.errors import DocumentError
 
@@ -10,6 +11,13 @@ if TYPE_CHECKING:
     from python_calamine import CalamineWorkbook
 
     from rulecrawl.document.tabular.workbook_limits import Merge, Survey
+
+
+def read_document(
+    document: Document, wanted: frozenset[str], sheet: str | int | None
+) -> list[Sheet]:
+    """The registry's reader for `format: excel`."""
+    return read_workbook(document.body, wanted, sheet)
 
 
 def read_workbook(data: bytes, wanted: frozenset[str], sheet: str | int | None) -> list[Sheet]:
