@@ -1,4 +1,4 @@
-"""One response body, read on demand as the format that the rules ask for."""
+"""Holds one response body, and decodes and parses it when the rules ask for it."""
 
 import codecs
 import re
@@ -45,7 +45,15 @@ def needs_media(form: Format) -> bool:
 
 
 class Document:
-    """Encodings rank: byte order mark, `encoding`, the header, the document itself, detection."""
+    """A response body, which can be read as text or parsed in any format of the registry.
+
+    One is made for each page and shared by all that read it, so its text, HTML tree and JSON
+    are each made at most once, on first use. `body` never changes. A read raises WrongFormat
+    if the body is in another format, and DocumentError if it is broken.
+
+    The encoding is the first of: a byte order mark, the `encoding` argument, the charset in
+    `content_type`, the document's own declaration, detection.
+    """
 
     __slots__ = ("_converted", "_data", "_encoding", "_html", "_text", "body", "media_type")
 
@@ -60,6 +68,7 @@ class Document:
 
     @classmethod
     def of_data(cls, data: Any) -> "Document":
+        """Wrap JSON that is already parsed."""
         document = cls(b"", "application/json", "utf-8")
         document._data = data
         return document

@@ -1,4 +1,4 @@
-"""Users' regular expressions, which run under a time limit."""
+"""Runs the regular expressions that users write, under a time limit."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -22,6 +22,11 @@ T = TypeVar("T")
 
 
 class Pattern:
+    """A compiled regular expression from a job. A search that runs too long raises DocumentError.
+
+    Most methods take the texts of all of a page's rows, which share one time limit.
+    """
+
     def __init__(self, source: str) -> None:
         """Raises ValueError."""
         import regex

@@ -133,10 +133,10 @@ class JsonPath(Selector):
     gives = Kind.JSON
 
     def __init__(self, source: str) -> None:
-        from rulecrawl.document.json.jsonpaths import Query
+        from rulecrawl.document.json.jsonpaths import JsonPathQuery
 
         self.source = source
-        self._query = Query(source)
+        self._query = JsonPathQuery(source)
         self._names_an_array = self._query.is_singular or bool(_ENDS_IN_A_NAME.search(source))
 
     def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:

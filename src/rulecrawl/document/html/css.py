@@ -1,4 +1,4 @@
-"""Adapts a CSS selector to where it is used."""
+"""Rewrites a CSS selector so that, inside a row, it searches only that row."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""HTML and XML trees. The only module that calls into turbohtml's parsers."""
+"""Parses HTML and XML with turbohtml, and reads text, links and Markdown from the trees."""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Adapts an XPath 1.0 expression to where it is used."""
+"""Rewrites an XPath 1.0 expression to start at its row and to match prefixed names."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""JSON as sites really send it. It is parsed, never evaluated."""
+"""Parses JSON as sites really send it, including JSON Lines, JSONP and `var x = {...}`.
+
+Nothing is ever evaluated.
+"""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""RFC 9535 JSONPath, with its regular expressions under our time limit."""
+"""Runs RFC 9535 JSONPath queries, with their regular expressions under our time limit."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +11,8 @@ from rulecrawl.model.errors import DocumentError
 
 
 class _Bounded(Match):
+    """JSONPath's `match()` or `search()` function, run by a `Pattern` for its time limit."""
+
     def __init__(self, test: Callable[[Pattern, str], bool]) -> None:
         super().__init__(thread_safe=True)
         self._test = test
@@ -29,7 +31,9 @@ _ENVIRONMENT.function_extensions |= {
 }
 
 
-class Query:
+class JsonPathQuery:
+    """A compiled JSONPath. The `json` selector uses one for a path that starts with `$`."""
+
     def __init__(self, source: str) -> None:
         """Raises ValueError."""
         self._source = source

@@ -1,4 +1,4 @@
-"""CSV and its kin, as spreadsheets and people save them."""
+"""Reads CSV and other delimited text as a sheet, and works out which delimiter it uses."""
 
 import csv
 import io

@@ -1,4 +1,7 @@
-"""A grid of cells under named columns: what CSV files, workbooks and HTML tables become."""
+"""Finds the header in a grid of cells, and makes a `Sheet` of the rows under it.
+
+CSV files, workbooks and HTML tables all end up here, so `column` selectors treat them alike.
+"""
 
 import math
 import unicodedata
@@ -23,7 +26,11 @@ Texts = Sequence[Sequence[str]]
 
 @dataclass(frozen=True, slots=True)
 class Sheet:
-    """Rows of raw cells, each at least as long as `columns`."""
+    """One table of data: the names of its columns, and its rows of raw cells.
+
+    The readers in this package make it, and `column` selectors read it. Each row is at least as
+    long as `columns`. `positions` maps a `column_key` to its column's index.
+    """
 
     name: str | None
     columns: list[str]

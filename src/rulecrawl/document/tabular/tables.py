@@ -1,4 +1,4 @@
-"""An HTML table as a sheet of its cell elements, with spans filled in."""
+"""Reads an HTML table as a sheet whose cells are elements, with its spans filled in."""
 
 from __future__ import annotations
 

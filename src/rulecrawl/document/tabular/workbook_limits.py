@@ -35,8 +35,11 @@ _XLS_CELLS = frozenset([0x06, 0xBD, 0xD6, 0xFD, 0x203, 0x204, 0x205, 0x27E])
 _XLS_EOF, _XLS_PASSWORD, _XLS_SHEET, _XLS_RUN, _XLS_SIZE = 0x0A, 0x2F, 0x85, 0xBD, 0x200
 
 
-class Survey:
-    """What a workbook will take once it is read, and where its merged cells are to be found."""
+class Footprint:
+    """A running count of the cells and bytes that a workbook will take once it is read.
+
+    Adding to it raises DocumentError past a limit. It also notes where merged cells are found.
+    """
 
     def __init__(self) -> None:
         self.cells = 0
@@ -63,10 +66,10 @@ class Survey:
 
 
 class _Extent:
-    """The rectangle round a sheet's values, charged to the survey as it grows."""
+    """The rectangle round a sheet's values, charged to the footprint as it grows."""
 
-    def __init__(self, survey: Survey) -> None:
-        self.survey = survey
+    def __init__(self, footprint: Footprint) -> None:
+        self.footprint = footprint
         self.top = self.left = 1 << 62
         self.bottom = self.right = -1
         self.area = 0
@@ -77,7 +80,7 @@ class _Extent:
         self.top, self.bottom = min(self.top, row), max(self.bottom, row)
         self.left, self.right = min(self.left, column), max(self.right, column)
         area = (self.bottom - self.top + 1) * (self.right - self.left + 1)
-        self.survey.add_cells(area - self.area)
+        self.footprint.add_cells(area - self.area)
         self.area = area
 
 
@@ -85,24 +88,24 @@ def damaged(cause: object) -> DocumentError:
     return DocumentError(f"the workbook is damaged or cut short: {str(cause)[:200]}")
 
 
-def survey_workbook(data: bytes) -> Survey:
+def measure_workbook(data: bytes) -> Footprint:
     """Refuse what is no workbook, or is past a limit."""
-    survey = Survey()
+    footprint = Footprint()
     try:
         if data.startswith(b"PK"):
-            _survey_zip(data, survey)
+            _measure_zip(data, footprint)
         elif data.startswith(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"):
-            _survey_xls(_xls_stream(data), survey)
+            _measure_xls(_xls_stream(data), footprint)
         elif data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
             raise WrongFormat("HTML or XML, not a workbook; if it holds a table, try format: html")
         else:
             raise WrongFormat("not an xlsx, xls or ods workbook; if it is text, try format: csv")
     except _DAMAGE as error:
         raise damaged(error) from None
-    return survey
+    return footprint
 
 
-def _survey_zip(data: bytes, survey: Survey) -> None:
+def _measure_zip(data: bytes, footprint: Footprint) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         members = archive.infolist()
         names = [member.filename.lower().rpartition("/")[2] for member in members]
@@ -112,7 +115,7 @@ def _survey_zip(data: bytes, survey: Survey) -> None:
             raise WrongFormat("an xlsb workbook; save it as xlsx")
         if "workbook.xml" not in names and "content.xml" not in names:
             raise WrongFormat("a zip archive or an office document, but not a workbook")
-        survey.add_bytes(sum(member.file_size for member in members))
+        footprint.add_bytes(sum(member.file_size for member in members))
         parts = [_unpack(archive, member) for member in members]
     lengths: list[int] = []
     for name, xml in zip(names, parts, strict=True):
@@ -124,18 +127,18 @@ def _survey_zip(data: bytes, survey: Survey) -> None:
             lengths = list(map(len, re.split(rb"</(?:\w+:)?si>", xml)))
             # Calamine reserves room for the stated number of strings.
             stated = re.search(rb"uniqueCount\s*=\s*.(\d{1,20})", xml)
-            survey.add_bytes(24 * int(stated[1]) if stated else 0)
+            footprint.add_bytes(24 * int(stated[1]) if stated else 0)
     longest = max(lengths, default=0)
     for member, xml in zip(members, parts, strict=True):
         if member.filename.lower() == "content.xml":
-            _OdsWalk(survey).run(xml)
+            _OdsWalk(footprint).run(xml)
         elif re.search(rb"sheetData[\s>]", xml):
-            survey.load_merges = survey.load_merges or b"mergeCell" in xml
-            _survey_xlsx_sheet(xml, survey)
+            footprint.load_merges = footprint.load_merges or b"mergeCell" in xml
+            _measure_xlsx_sheet(xml, footprint)
             # A cell that shows a shared string takes at least 20 bytes.
-            if longest * (len(xml) // 20) > MAX_UNPACKED - survey.size:
+            if longest * (len(xml) // 20) > MAX_UNPACKED - footprint.size:
                 used = map(int, _SHARED.findall(xml))
-                survey.add_bytes(sum(lengths[index] for index in used if index < len(lengths)))
+                footprint.add_bytes(sum(lengths[index] for index in used if index < len(lengths)))
 
 
 def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
@@ -202,13 +205,13 @@ def _likely_bound(xml: bytes) -> int | None:
     return height * width
 
 
-def _survey_xlsx_sheet(xml: bytes, survey: Survey) -> None:
+def _measure_xlsx_sheet(xml: bytes, footprint: Footprint) -> None:
     bound = _likely_bound(xml)
     # Half is kept back, so that a rounded-up bound seldom costs a later sheet its room.
-    if bound is not None and survey.cells + bound <= MAX_CELLS // 2:
-        survey.add_cells(bound)
+    if bound is not None and footprint.cells + bound <= MAX_CELLS // 2:
+        footprint.add_cells(bound)
         return
-    extent = _Extent(survey)
+    extent = _Extent(footprint)
     row = column = 0
 
     def start(name: str, attributes: dict[str, str]) -> None:
@@ -227,9 +230,9 @@ def _survey_xlsx_sheet(xml: bytes, survey: Survey) -> None:
 class _OdsWalk:
     """Follows the repeat counts of an ods file. Blank cells cost nothing until a value follows."""
 
-    def __init__(self, survey: Survey) -> None:
-        self.survey = survey
-        self.extent = _Extent(survey)
+    def __init__(self, footprint: Footprint) -> None:
+        self.footprint = footprint
+        self.extent = _Extent(footprint)
         self.sheet = -1
         self.row = self.column = self.height = self.copies = 0
 
@@ -256,22 +259,22 @@ class _OdsWalk:
             ):
                 bottom = row + count("table:number-rows-spanned") - 1
                 right = column + count("table:number-columns-spanned") - 1
-                self.survey.merges.setdefault(self.sheet, []).append(
+                self.footprint.merges.setdefault(self.sheet, []).append(
                     ((row, column), (bottom, right))
                 )
         elif name == "table:table-row":
             self.row += self.height
             self.column, self.height, self.copies = 0, count("table:number-rows-repeated"), 0
         elif name == "text:s":
-            self.survey.add_bytes(count("text:c") * max(self.copies, 1))
+            self.footprint.add_bytes(count("text:c") * max(self.copies, 1))
         elif name == "table:table":
-            self.extent = _Extent(self.survey)
+            self.extent = _Extent(self.footprint)
             self.sheet += 1
             self.row = self.height = self.copies = 0
 
     def text(self, text: str) -> None:
         if self.copies > 1 and not text.isspace():
-            self.survey.add_bytes(len(text) * self.copies)
+            self.footprint.add_bytes(len(text) * self.copies)
 
 
 def _xls_stream(data: bytes) -> bytes:
@@ -320,14 +323,14 @@ def _xls_stream(data: bytes) -> bytes:
     return chain(small, numbers(chain(sectors, table, small_table)), start, 64)
 
 
-def _survey_xls(stream: bytes, survey: Survey) -> None:
-    survey.load_merges = True
+def _measure_xls(stream: bytes, footprint: Footprint) -> None:
+    footprint.load_merges = True
     read = struct.Struct("<4H").unpack_from
     stream += bytes(4)
     starts, walked = [0], 0
     # The first part lists where the sheets start, which extends this loop.
     for start in starts:
-        extent, at = _Extent(survey), start
+        extent, at = _Extent(footprint), start
         while at + 8 <= len(stream):
             kind, length, row, column = read(stream, at)
             if kind in _XLS_CELLS:

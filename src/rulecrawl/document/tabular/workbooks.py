@@ -1,4 +1,4 @@
-"""Workbooks (xlsx, xls and ods) as sheets."""
+"""Reads xlsx, xls and ods workbooks as sheets with calamine, and fills in merged cells."""
 
 import io
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ from rulecrawl.model.errors import DocumentError
 if TYPE_CHECKING:
     from python_calamine import CalamineWorkbook
 
-    from rulecrawl.document.tabular.workbook_limits import Merge, Survey
+    from rulecrawl.document.tabular.workbook_limits import Footprint, Merge
 
 
 def read_document(
@@ -24,15 +24,15 @@ def read_workbook(data: bytes, wanted: frozenset[str], sheet: str | int | None) 
     """Every non-empty sheet of a workbook, or the one named or numbered from 1."""
     import python_calamine as calamine
 
-    from rulecrawl.document.tabular.workbook_limits import LOCKED, damaged, survey_workbook
+    from rulecrawl.document.tabular.workbook_limits import LOCKED, damaged, measure_workbook
 
-    survey = survey_workbook(data)
+    footprint = measure_workbook(data)
     try:
         with calamine.CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
             if sheet is not None:
-                return [_read_sheet(book, _choose(book.sheet_names, sheet), survey, wanted)]
+                return [_read_sheet(book, _choose(book.sheet_names, sheet), footprint, wanted)]
             sheets = [
-                _read_sheet(book, index, survey, wanted)
+                _read_sheet(book, index, footprint, wanted)
                 for index, about in enumerate(book.sheets_metadata)
                 if about.typ == calamine.SheetTypeEnum.WorkSheet
             ]
@@ -63,11 +63,11 @@ def _choose(names: list[str], sheet: str | int) -> int:
 
 
 def _read_sheet(
-    book: "CalamineWorkbook", index: int, survey: "Survey", wanted: frozenset[str]
+    book: "CalamineWorkbook", index: int, footprint: "Footprint", wanted: frozenset[str]
 ) -> Sheet:
-    source = book.get_sheet_by_index(index, load_merged_cells=survey.load_merges)
+    source = book.get_sheet_by_index(index, load_merged_cells=footprint.load_merges)
     grid: list[list[Any]] = source.to_python()
-    merges = source.merged_cell_ranges if survey.load_merges else survey.merges.get(index, [])
+    merges = source.merged_cell_ranges if footprint.load_merges else footprint.merges.get(index, [])
     spanning = _fill_merges(grid, source.start or (0, 0), merges)
     return read_grid(source.name, grid, wanted, spanning)
 
