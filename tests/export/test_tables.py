@@ -80,7 +80,7 @@ def test_a_workbook_keeps_text_as_text(shop, tmp_path):
 
 
 def test_nothing_is_cut_at_excels_limits(shop, tmp_path, monkeypatch):
-    monkeypatch.setattr("rulecrawl.export.workbook.MOST_ROWS", 3)
+    monkeypatch.setattr("rulecrawl.export.files.xlsx.MOST_ROWS", 3)
     long = "😀" * 20_000 + "长" * 30_000
     items = [{"text": long, "id": 1}, {"text": "b", "id": 2}, {"text": "c", "id": 3}]
     target = shop.crawl(items, table="a/b" * 12).export(tmp_path / "out.xlsx")

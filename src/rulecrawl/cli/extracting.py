@@ -10,7 +10,7 @@ import msgspec
 
 from rulecrawl.cli.terminal import say
 from rulecrawl.document.document import Document
-from rulecrawl.export.formats import write_lines
+from rulecrawl.export.files.lines import write_lines
 from rulecrawl.export.selection import chunks, encode
 from rulecrawl.job.job import Job, mistakes_in
 from rulecrawl.job.reading import read_data

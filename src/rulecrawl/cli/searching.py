@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from rulecrawl.cli.jobs import crawl_folder, spec_of
 from rulecrawl.cli.terminal import say
-from rulecrawl.export.formats import write_lines
+from rulecrawl.export.files.lines import write_lines
 from rulecrawl.export.selection import encode
 from rulecrawl.job.job import mistakes_in
 from rulecrawl.search.hits import Hit

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from rulecrawl.export.kinds import Kind, Survey, as_text, survey
+from rulecrawl.export.column_types import Kind, Survey, as_text, survey
 from rulecrawl.export.selection import Selection
 
 ROW_GROUP_BYTES = 8 << 20

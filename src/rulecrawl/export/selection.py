@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from rulecrawl.export.names import Names
+from rulecrawl.export.unique_names import Names
 from rulecrawl.store.records import Stored, Values
 from rulecrawl.store.store import Store
 

@@ -10,7 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from rulecrawl.export import delivery, files, journal
+from rulecrawl.export import journal
+from rulecrawl.export.files import stdout, table_files
 from rulecrawl.export.replacing import is_special, replacing
 from rulecrawl.export.selection import Selection
 from rulecrawl.job.spec import JobSpec, SearchSpec, listed
@@ -21,10 +22,10 @@ from rulecrawl.store.inheritance import Inheritance
 from rulecrawl.store.store import Store
 
 if TYPE_CHECKING:
-    from rulecrawl.export.database import Database
+    from rulecrawl.export.databases.database import Database
 
 SQLITE = ".sqlite", ".sqlite3", ".db"
-SUFFIXES = *files.WRITERS, ".xlsx", *SQLITE, ".md"
+SUFFIXES = *table_files.WRITERS, ".xlsx", *SQLITE, ".md"
 POSTGRESQL = "postgresql", "postgres"
 SEARCH_SERVERS = "opensearch", "elasticsearch"
 
@@ -116,9 +117,9 @@ class Target:
     def _check_server(self) -> None:
         if self._kind in POSTGRESQL:
             require_extra(self.place, "psycopg", "postgresql")
-            from rulecrawl.export import postgresql
+            from rulecrawl.export.databases import postgresql_driver
 
-            postgresql.check(self._name, self.place)
+            postgresql_driver.check(self._name, self.place)
         elif not self.is_search_server:
             raise UsageError(
                 unknown("kind of server", self._kind, (POSTGRESQL[0], *SEARCH_SERVERS))
@@ -172,9 +173,9 @@ class Target:
         marks = [journal.last_written(store, path, t) if self._changed else 0 for t in tables]
         selections = [self._select(store, *pair) for pair in zip(tables, marks, strict=True)]
         if path is None:
-            files.print_tables(selections)
+            table_files.print_tables(selections)
         elif self._kind == ".xlsx":
-            from rulecrawl.export.workbook import write_workbook
+            from rulecrawl.export.files.xlsx import write_workbook
 
             with replacing(path) as file:
                 counts, self.notes = write_workbook(file, selections)
@@ -183,15 +184,15 @@ class Target:
             if not tables and self._field is None:
                 # A crawl that made no table still gives a file that can be read.
                 selections = [Selection(store, "")]
-            places = files.places(path, [selection.table for selection in selections])
+            places = table_files.places(path, [selection.table for selection in selections])
             for place, selection in zip(places, selections, strict=True):
                 count = self._write_table(place, selection)
                 self.written.append(Written(selection.table, str(place), count))
 
     def _write_table(self, place: Path, selection: Selection) -> int:
         if self._field is None:
-            return files.write_table(place, selection)
-        from rulecrawl.export.markdown import write_markdown
+            return table_files.write_table(place, selection)
+        from rulecrawl.export.files.markdown import write_markdown
 
         return write_markdown(place.parent, selection, self._field, self._note_inherited)
 
@@ -202,7 +203,7 @@ class Target:
 
     def _mark_written(self, store: Store, tables: list[str]) -> None:
         # Standard output is no one place: a plain export to it is not the pipeline that waits.
-        if self._path is None and (not self._changed or delivery.is_abandoned(sys.stdout.buffer)):
+        if self._path is None and (not self._changed or stdout.is_abandoned(sys.stdout.buffer)):
             return
         try:
             journal.mark_written(store, self._path, tables)
@@ -212,7 +213,7 @@ class Target:
                 raise
 
     def _write_database(self, store: Store, tables: list[str]) -> None:
-        from rulecrawl.export.mirror import mirror
+        from rulecrawl.export.databases.mirror import mirror
 
         folder = journal.folder_id(store)
         with self._transaction() as db:
@@ -226,10 +227,10 @@ class Target:
 
     def _transaction(self) -> "AbstractContextManager[Database]":
         if self._path is None:
-            from rulecrawl.export import postgresql
+            from rulecrawl.export.databases import postgresql_driver
 
-            return postgresql.transaction(self._name, self.place)
-        from rulecrawl.export import sqlite
+            return postgresql_driver.transaction(self._name, self.place)
+        from rulecrawl.export.databases import sqlite
 
         return sqlite.transaction(self._path)
 

@@ -141,7 +141,7 @@ def test_history_has_a_table_of_its_own(shop, db):
 
 
 def test_the_table_follows_any_series_of_passes(shop, db, monkeypatch):
-    monkeypatch.setattr("rulecrawl.export.mirror._PAGE", 2)
+    monkeypatch.setattr("rulecrawl.export.databases.mirror._PAGE", 2)
     monkeypatch.setattr("rulecrawl.export.selection.CHUNK_BYTES", 100)
     random = Random(5)
     for _ in range(12):

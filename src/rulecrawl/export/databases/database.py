@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
-from rulecrawl.export.kinds import Kind
+from rulecrawl.export.column_types import Kind
 from rulecrawl.store.records import Values
 
 # The export's own tables: how far each crawl folder has got, and which rows are whose.

@@ -11,13 +11,13 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from rulecrawl.export import layout as layouts
-from rulecrawl.export.database import OWNERS, STATES, Database, Refused, literal, quoted
-from rulecrawl.export.kinds import Survey, survey
-from rulecrawl.export.layout import Layout
-from rulecrawl.export.names import Names
+from rulecrawl.export.column_types import Survey, survey
+from rulecrawl.export.databases import table_layout as layouts
+from rulecrawl.export.databases.database import OWNERS, STATES, Database, Refused, literal, quoted
+from rulecrawl.export.databases.shared_rows import Sharing
+from rulecrawl.export.databases.table_layout import Layout
 from rulecrawl.export.selection import NO_KEY, Selection, by_column, chunks, encode
-from rulecrawl.export.sharing import Sharing
+from rulecrawl.export.unique_names import Names
 from rulecrawl.store.inheritance import Inheritance, judge_inherited
 from rulecrawl.store.records import Stored, Values
 

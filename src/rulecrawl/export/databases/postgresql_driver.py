@@ -10,8 +10,8 @@ import psycopg
 from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict
 
-from rulecrawl.export.database import Database, Refused, listed, on_conflict, quoted
-from rulecrawl.export.kinds import Kind
+from rulecrawl.export.column_types import Kind
+from rulecrawl.export.databases.database import Database, Refused, listed, on_conflict, quoted
 from rulecrawl.export.replacing import ADVICE
 from rulecrawl.export.selection import encode
 from rulecrawl.model.errors import StoreError, UsageError

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from rulecrawl.export.database import OWNERS, Database, Refused, literal
+from rulecrawl.export.databases.database import OWNERS, Database, Refused, literal
 from rulecrawl.export.selection import encode
 from rulecrawl.store.records import Values
 

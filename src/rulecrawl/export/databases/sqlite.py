@@ -8,8 +8,15 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from rulecrawl.export.database import Database, Refused, listed, literal, on_conflict, quoted
-from rulecrawl.export.kinds import Kind, as_text
+from rulecrawl.export.column_types import Kind, as_text
+from rulecrawl.export.databases.database import (
+    Database,
+    Refused,
+    listed,
+    literal,
+    on_conflict,
+    quoted,
+)
 from rulecrawl.export.replacing import ADVICE, write_errors
 from rulecrawl.export.selection import by_column
 from rulecrawl.model.errors import StoreError

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from rulecrawl.export.database import Database, Refused, listed, quoted
-from rulecrawl.export.kinds import Kind, Survey
-from rulecrawl.export.names import Names
+from rulecrawl.export.column_types import Kind, Survey
+from rulecrawl.export.databases.database import Database, Refused, listed, quoted
+from rulecrawl.export.unique_names import Names
 from rulecrawl.model.errors import StoreError
 
 _INDEX = "_rulecrawl_key_"

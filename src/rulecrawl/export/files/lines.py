@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO
 
-from rulecrawl.export.kinds import as_text
+from rulecrawl.export.column_types import as_text
 from rulecrawl.export.selection import Selection, encode
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import yaml
 
+from rulecrawl.export.column_types import as_text
 from rulecrawl.export.journal import OwnFiles
-from rulecrawl.export.kinds import as_text
-from rulecrawl.export.names import shortened, utf8_size
 from rulecrawl.export.replacing import move_in, scratch, write_errors
 from rulecrawl.export.selection import Selection, chunks, encode
+from rulecrawl.export.unique_names import shortened, utf8_size
 from rulecrawl.store.inheritance import Inheritance
 from rulecrawl.store.records import Stored, Values
 

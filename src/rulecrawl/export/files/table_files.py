@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 
-from rulecrawl.export.formats import write_lines
-from rulecrawl.export.names import Names
+from rulecrawl.export.files.lines import write_lines
 from rulecrawl.export.replacing import replacing
 from rulecrawl.export.selection import Selection, encode
+from rulecrawl.export.unique_names import Names
 
 # The module and function that write each.
 WRITERS = {

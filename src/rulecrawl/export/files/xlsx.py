@@ -10,9 +10,9 @@ from unicodedata import east_asian_width
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
-from rulecrawl.export.kinds import Kind, as_text, kind_of_moment
-from rulecrawl.export.names import Names, utf16_size
+from rulecrawl.export.column_types import Kind, as_text, kind_of_moment
 from rulecrawl.export.selection import Selection
+from rulecrawl.export.unique_names import Names, utf16_size
 from rulecrawl.model.errors import StoreError
 
 MOST_ROWS = 1_048_576
