@@ -15,8 +15,8 @@ import rjieba
 from benchmarks.records import TABLE
 from benchmarks.search.questions import WEIGHTS, Question
 from rulecrawl.job.job import Job
-from rulecrawl.search.connection import Connection
-from rulecrawl.search.index import Index
+from rulecrawl.search.embedded.index import Index
+from rulecrawl.search.server.rest_client import Connection
 from rulecrawl.store.folder import SEARCH_INDEX
 from rulecrawl.store.store import Store
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rulecrawl import StoreError
-from rulecrawl.search.connection import Connection
+from rulecrawl.search.server.rest_client import Connection
 from tests.support.nginx import _free_port
 
 PREFIX = (Path(__file__).resolve().parents[2] / ".cache/opensearch").resolve()

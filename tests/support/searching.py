@@ -4,7 +4,7 @@ import json
 from random import Random
 
 from rulecrawl.job.job import Job
-from rulecrawl.search.index import Index
+from rulecrawl.search.embedded.index import Index
 from tests.support.site import Reply
 
 TALKS = [

@@ -11,14 +11,14 @@ from rulecrawl.cli.terminal import say
 from rulecrawl.export.files.lines import write_lines
 from rulecrawl.export.selection import encode
 from rulecrawl.job.job import mistakes_in
+from rulecrawl.search.embedded.index import Index
 from rulecrawl.search.hits import Hit
-from rulecrawl.search.index import Index
-from rulecrawl.search.settings import check
+from rulecrawl.search.layout import check
 from rulecrawl.search.values import texts_of
 from rulecrawl.store.store import Store
 
 if TYPE_CHECKING:
-    from rulecrawl.search.servers import ServerIndex
+    from rulecrawl.search.server.server_index import ServerIndex
 
 _WIDTH = 100
 
@@ -50,7 +50,7 @@ def suggest(options: Namespace) -> int:
 def _index(options: Namespace) -> "Index | ServerIndex":
     folder = crawl_folder(options)
     if options.on:
-        from rulecrawl.search.servers import ServerIndex
+        from rulecrawl.search.server.server_index import ServerIndex
 
         return ServerIndex(options.on, folder)
     spec = spec_of(options)

@@ -201,7 +201,7 @@ class Crawler(Results):
                 if table not in rules.tables and not (self.hooks.pages or self.hooks.on_status):
                     raise JobError("on_record", unknown("table", table, rules.tables))
             if self.job.spec.search and not self.hooks.make_columns:
-                from rulecrawl.search.settings import check
+                from rulecrawl.search.layout import check
 
                 check(self.job.spec.search, rules.columns)
         return rules

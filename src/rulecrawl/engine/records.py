@@ -22,7 +22,7 @@ from rulecrawl.store.records import Values
 from rulecrawl.store.store import Store
 
 if TYPE_CHECKING:
-    from rulecrawl.search.index import Index
+    from rulecrawl.search.embedded.index import Index
 
 
 class Change(NamedTuple):
@@ -59,7 +59,7 @@ class RecordStore:
 
     def search(self, table: str, query: str, *, limit: int = 10) -> list[Values]:
         """The best matches among the records of earlier phases, as they are now."""
-        from rulecrawl.search.index import Index
+        from rulecrawl.search.embedded.index import Index
 
         store = self._store
         self._index = self._index or Index(store.folder, self._job.spec.search)

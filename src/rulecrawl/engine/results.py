@@ -12,8 +12,8 @@ from rulecrawl.store.report import Report, report
 from rulecrawl.store.store import Store
 
 if TYPE_CHECKING:
-    from rulecrawl.search.index import Hit, Index, Suggestion
-    from rulecrawl.search.servers import ServerIndex
+    from rulecrawl.search.embedded.index import Hit, Index, Suggestion
+    from rulecrawl.search.server.server_index import ServerIndex
 
 PathLike = str | os.PathLike[str]
 
@@ -82,10 +82,11 @@ class Results:
 
     def _index(self, server: str | None) -> "Index | ServerIndex":
         if server not in self._indexes:
-            from rulecrawl.search import index, servers
+            from rulecrawl.search.embedded import index
+            from rulecrawl.search.server import server_index
 
             self._indexes[server] = (
-                servers.ServerIndex(server, self.dir)
+                server_index.ServerIndex(server, self.dir)
                 if server
                 else index.Index(self.dir, self.job.spec.search)
             )

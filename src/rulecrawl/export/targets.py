@@ -127,7 +127,7 @@ class Target:
         elif self._history or self._meta:
             raise UsageError("a search server takes neither --history nor --meta")
         else:
-            from rulecrawl.search import publishing
+            from rulecrawl.search.server import publishing
 
             publishing.check(self._name)
 
@@ -235,7 +235,7 @@ class Target:
         return sqlite.transaction(self._path)
 
     def _write_search_server(self, store: Store, tables: list[str]) -> None:
-        from rulecrawl.search.publishing import export
+        from rulecrawl.search.server.publishing import export
 
         options = self._search, self._everything, self._note_inherited
         counts, self.rejected = export(self._name, store, tables, *options)

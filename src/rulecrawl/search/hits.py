@@ -8,8 +8,8 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from rulecrawl.search.finding import is_whole, spans
+from rulecrawl.search.layout import Layout
 from rulecrawl.search.query import Phrase, Query
-from rulecrawl.search.settings import Layout
 from rulecrawl.search.text import fold, fold_all, has_unspaced
 from rulecrawl.search.values import texts_of
 from rulecrawl.store.records import Values

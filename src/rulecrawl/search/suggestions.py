@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from rulecrawl.search.finding import WORD
-from rulecrawl.search.settings import Layout
+from rulecrawl.search.layout import Layout
 from rulecrawl.search.text import fold, units
 
 

@@ -16,7 +16,7 @@ from rulecrawl.export.targets import Target
 from rulecrawl.job.reading import read_data
 from rulecrawl.job.spec import JobSpec
 from rulecrawl.job.validation import validate
-from rulecrawl.search.index import Index
+from rulecrawl.search.embedded.index import Index
 from rulecrawl.store.browsing import Browser
 from rulecrawl.store.store import Store
 from rulecrawl.studio.folder import JobsFolder

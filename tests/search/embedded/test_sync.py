@@ -7,9 +7,9 @@ import pytest
 
 from rulecrawl import Crawler, JobError, StoreError
 from rulecrawl.job.spec import SearchSpec
-from rulecrawl.search import upkeep
-from rulecrawl.search.index import Index
-from rulecrawl.search.settings import check
+from rulecrawl.search.embedded import sync
+from rulecrawl.search.embedded.index import Index
+from rulecrawl.search.layout import check
 from tests.support.project import wait_until
 from tests.support.searching import TALKS, ids
 
@@ -66,7 +66,7 @@ def test_it_is_rebuilt_when_lost_or_made_otherwise(shelf, monkeypatch):
     shutil.rmtree(shelf.folder / "crawl.search")
     assert len(shelf.index().search("爬虫")) == 2
     before = files(shelf)
-    monkeypatch.setattr(upkeep, "FORMAT", 0)
+    monkeypatch.setattr(sync, "FORMAT", 0)
     assert len(shelf.index().search("爬虫")) == 2
     assert not before.keys() & files(shelf).keys()
     assert ids(Index(shelf.folder, {"talks": SearchSpec({"title": 1})}).search("爬虫")) == [1]

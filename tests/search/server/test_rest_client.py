@@ -8,8 +8,8 @@ import pytest
 import trustme
 
 from rulecrawl import StoreError, UsageError
-from rulecrawl.search import connection, publishing, servers
-from rulecrawl.search.connection import Connection, is_loopback
+from rulecrawl.search.server import publishing, rest_client, server_index
+from rulecrawl.search.server.rest_client import Connection, is_loopback
 from rulecrawl.store.store import Store
 from tests.support.site import Reply, in_turn
 
@@ -62,11 +62,11 @@ def test_tls_is_verified_and_the_login_is_sent(serve, tmp_path):
 def test_another_kind_of_server_is_named(serve):
     site = serve({"*": "<h1>Welcome</h1>"})
     with pytest.raises(StoreError, match="not as a search server does"):
-        servers.ServerIndex(f"opensearch://127.0.0.1:{site.port}/talks").search("x")
+        server_index.ServerIndex(f"opensearch://127.0.0.1:{site.port}/talks").search("x")
 
 
 def test_a_busy_server_is_asked_again_and_ik_is_used_if_it_is_there(shelf, serve, monkeypatch):
-    monkeypatch.setattr(connection, "WAITS", (0.001, 0.001))
+    monkeypatch.setattr(rest_client, "WAITS", (0.001, 0.001))
     shelf.fill([{"id": 1, "title": "茶"}, {"id": 2, "title": "咖啡"}], None)
     done, busy = {"index": {"status": 201}}, {"index": {"status": 429, "error": {"type": "busy"}}}
     bulks = in_turn(answer({}, 429), answer({"items": [done, busy]}), answer({"items": [done]}))

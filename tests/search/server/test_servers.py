@@ -6,9 +6,9 @@ import yaml
 
 from rulecrawl import Crawler, StoreError
 from rulecrawl.job.job import Job
-from rulecrawl.search import publishing
-from rulecrawl.search.connection import Connection
-from rulecrawl.search.servers import ServerIndex
+from rulecrawl.search.server import publishing
+from rulecrawl.search.server.rest_client import Connection
+from rulecrawl.search.server.server_index import ServerIndex
 from rulecrawl.store.store import Store
 from tests.support import opensearch
 from tests.support.searching import COMPLETED, FOUND, TALKS, ids, odd_queries

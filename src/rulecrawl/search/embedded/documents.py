@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 import tantivy
 
-from rulecrawl.search.settings import Layout
+from rulecrawl.search.layout import Layout
 from rulecrawl.search.suggestions import can_be_suggested
 from rulecrawl.search.text import GAP, fold_all, spell_all, stem
 from rulecrawl.search.values import exact_term, is_number, texts_of

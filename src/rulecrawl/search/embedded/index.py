@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from rulecrawl.job.spec import SearchSpec
-from rulecrawl.search import upkeep
 from rulecrawl.search.choosing import check_page, choose_tables
+from rulecrawl.search.embedded import sync
+from rulecrawl.search.embedded.table_index import TableIndex
 from rulecrawl.search.hits import Hit, needed, ranked
+from rulecrawl.search.layout import layout_of
 from rulecrawl.search.query import parse
-from rulecrawl.search.settings import layout_of
 from rulecrawl.search.suggestions import Prefix, Suggestion
-from rulecrawl.search.table import TableIndex
 from rulecrawl.store import folder as folders
 from rulecrawl.store.store import Store
 
@@ -80,11 +80,11 @@ class Index:
             names = choose_tables(store.meta.columns, table)
             tables = [self._table(store, name, catch_up) for name in names]
             try:
-                with upkeep.tantivy_errors(self._files):
+                with sync.tantivy_errors(self._files):
                     return answer(store, tables)
-            except upkeep.Damaged:
+            except sync.Damaged:
                 tables = [self._reopen(name, afresh=True) for name in names]
-            with upkeep.tantivy_errors(self._files):
+            with sync.tantivy_errors(self._files):
                 return answer(store, tables)
 
     def _table(self, store: Store, name: str, catch_up: bool) -> TableIndex:
@@ -99,15 +99,15 @@ class Index:
     def _reopen(self, name: str, *, afresh: bool = False) -> TableIndex:
         from filelock import FileLock
 
-        folder = self._files / upkeep.name_of(name)
-        with upkeep.tantivy_errors(self._files):
+        folder = self._files / sync.name_of(name)
+        with sync.tantivy_errors(self._files):
             self._files.mkdir(mode=0o700, exist_ok=True)
             # The store is read under the lock, so it is never older than another process's index.
             with FileLock(f"{folder}.lock"), Store.read(self._folder) as store:
                 crawl = store.meta.crawl_id
                 choose_tables(store.meta.columns, name)
                 layout = layout_of(store.meta, name, self._settings)
-                opened = upkeep.caught_up(folder, store, name, layout, afresh=afresh)
+                opened = sync.caught_up(folder, store, name, layout, afresh=afresh)
                 table = TableIndex(name, layout, *opened)
         kept = {key: one for key, one in self._open.items() if key[0] == crawl}
         self._open = kept | {(crawl, name): table}

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import tantivy
 from tantivy import FieldType, Occur
 
+from rulecrawl.search.layout import Layout
 from rulecrawl.search.query import Condition, Exact, Phrase, Query, Range, spellings
-from rulecrawl.search.settings import Layout
 from rulecrawl.search.text import placed_terms, stem
 from rulecrawl.search.values import SPACE, exact_term
 

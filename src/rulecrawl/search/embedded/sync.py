@@ -18,8 +18,8 @@ import msgspec
 import tantivy
 
 from rulecrawl.model.errors import StoreError
-from rulecrawl.search.documents import Documents, record_schema, value_schema
-from rulecrawl.search.settings import Layout
+from rulecrawl.search.embedded.documents import Documents, record_schema, value_schema
+from rulecrawl.search.layout import Layout
 from rulecrawl.search.values import exact_term
 from rulecrawl.store.records import Stored
 from rulecrawl.store.store import Store

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import tantivy
 from tantivy import Occur
 
-from rulecrawl.search.documents import LONGEST_START
+from rulecrawl.search.embedded.documents import LONGEST_START
+from rulecrawl.search.embedded.matching import Matcher, combined
+from rulecrawl.search.embedded.sync import Indexes, State
 from rulecrawl.search.hits import Match
-from rulecrawl.search.matching import Matcher, combined
+from rulecrawl.search.layout import Layout
 from rulecrawl.search.query import Query
-from rulecrawl.search.settings import Layout
 from rulecrawl.search.suggestions import Prefix, Suggestion
 from rulecrawl.search.text import fold_all, placed_terms
-from rulecrawl.search.upkeep import Indexes, State
 from rulecrawl.store.records import Records
 
 

@@ -12,7 +12,7 @@ from unicodedata import normalize
 import msgspec
 
 from rulecrawl.search.finding import word_starts
-from rulecrawl.search.settings import Layout
+from rulecrawl.search.layout import Layout
 from rulecrawl.search.suggestions import can_be_suggested
 from rulecrawl.search.text import INDIC, UNSPACED, fold, fold_all
 from rulecrawl.search.values import is_number, texts_of

@@ -9,11 +9,11 @@ import msgspec
 
 from rulecrawl.job.spec import SearchSpec
 from rulecrawl.model.errors import StoreError
-from rulecrawl.search import connection, mapping
-from rulecrawl.search.connection import Connection, reason_of
-from rulecrawl.search.mapping import Contents, Mark
-from rulecrawl.search.servers import marks_at, path_of
-from rulecrawl.search.settings import layout_of
+from rulecrawl.search.layout import layout_of
+from rulecrawl.search.server import mapping, rest_client
+from rulecrawl.search.server.mapping import Contents, Mark
+from rulecrawl.search.server.rest_client import Connection, reason_of
+from rulecrawl.search.server.server_index import marks_at, path_of
 from rulecrawl.store.inheritance import Inheritance, judge_inherited
 from rulecrawl.store.records import Stored, Values
 from rulecrawl.store.store import Store
@@ -144,7 +144,7 @@ def _bulks(actions: Iterable[_Action]) -> Iterator[list[_Action]]:
 def _send(server: Connection, path: str, actions: list[_Action]) -> tuple[int, dict[str, str]]:
     written = 0
     rejected: dict[str, str] = {}
-    for wait in (*connection.WAITS, None):
+    for wait in (*rest_client.WAITS, None):
         body = b"".join(action.lines for action in actions)
         wanted = "filter_path=items.*.status,items.*.error"
         answer = server.call("POST", f"{path}/_bulk?{wanted}", body, allow=(413,))
@@ -159,7 +159,7 @@ def _send(server: Connection, path: str, actions: list[_Action]) -> tuple[int, d
         busy = []
         for action, item in zip(actions, answer["items"], strict=True):
             ((verb, result),) = item.items()
-            if result["status"] in connection.BUSY and wait:
+            if result["status"] in rest_client.BUSY and wait:
                 busy.append(action)
             elif "error" in result:
                 rejected[action.key] = reason_of(result["error"])

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from rulecrawl.search.mapping import CHARACTERS, Contents, field_name, number_field
 from rulecrawl.search.query import Condition, Exact, Phrase, Query, Range, spellings
+from rulecrawl.search.server.mapping import CHARACTERS, Contents, field_name, number_field
 from rulecrawl.search.text import UNSPACED
 from rulecrawl.search.values import is_number, texts_of
 

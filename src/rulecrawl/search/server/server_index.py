@@ -11,13 +11,13 @@ from urllib.parse import quote
 import msgspec
 
 from rulecrawl.model.errors import StoreError, UsageError
-from rulecrawl.search import mapping
 from rulecrawl.search.choosing import check_page, choose_tables
-from rulecrawl.search.connection import Connection
 from rulecrawl.search.hits import Hit, Match, needed, ranked
-from rulecrawl.search.mapping import Contents, Mark
 from rulecrawl.search.query import parse
-from rulecrawl.search.requests import request
+from rulecrawl.search.server import mapping
+from rulecrawl.search.server.mapping import Contents, Mark
+from rulecrawl.search.server.query_dsl import request
+from rulecrawl.search.server.rest_client import Connection
 from rulecrawl.search.suggestions import Prefix, Suggestion, can_be_suggested
 from rulecrawl.search.values import texts_of
 

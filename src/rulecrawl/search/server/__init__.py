@@ -1,0 +1,1 @@
+"""This package exports tables to OpenSearch or Elasticsearch, and searches them there."""
