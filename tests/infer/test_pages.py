@@ -9,8 +9,8 @@ import xlsxwriter
 
 from benchmarks.infer import corpus, suite
 from rulecrawl.infer import api
-from rulecrawl.infer.columns import Columns
-from rulecrawl.infer.rows import Rows
+from rulecrawl.infer.html.columns import Columns
+from rulecrawl.infer.html.row_detection import Rows
 from rulecrawl.job.reading import read_data
 from rulecrawl.model.response import Response
 

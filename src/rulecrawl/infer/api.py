@@ -9,8 +9,10 @@ from typing import Any, TypeVar
 
 from rulecrawl.document import markup
 from rulecrawl.document.markup import Element
-from rulecrawl.infer import embedded, feeds, paging, records, sheets, webpages
-from rulecrawl.infer.curl import Request, is_curl, parse_curl, start_of
+from rulecrawl.infer import feeds, spreadsheets
+from rulecrawl.infer.curl.command import Request, is_curl, parse_curl, start_of
+from rulecrawl.infer.html import paging, webpages
+from rulecrawl.infer.json import record_lists, script_data
 from rulecrawl.infer.sample import Data, NothingFound, Part, Pick, Proposal, Sample, Target
 from rulecrawl.infer.words import unused
 from rulecrawl.infer.writing import build_job, to_yaml
@@ -30,14 +32,16 @@ def propose(sample: Sample) -> list[Proposal]:
         case "html":
             found = webpages.propose(sample)
             return (
-                found if found and not needs_rendering(sample) else embedded.propose(sample) + found
+                found
+                if found and not needs_rendering(sample)
+                else script_data.propose(sample) + found
             )
         case "json":
-            return records.propose(sample)
+            return record_lists.propose(sample)
         case "xml":
             return feeds.propose(sample)
         case "csv" | "excel":
-            return sheets.propose(sample)
+            return spreadsheets.propose(sample)
         case _:
             return []
 
@@ -48,7 +52,7 @@ def propose_detail(sample: Sample) -> Data:
         case "html":
             return webpages.propose_detail(sample)
         case "json":
-            return records.propose_detail(sample)
+            return record_lists.propose_detail(sample)
         case "xml":
             return feeds.propose_detail(sample)
         case _:
@@ -99,11 +103,11 @@ def pick(
             unwanted = [_as(Element, one) for one in exclude]
             found = webpages.pick(sample, elements, unwanted, each, single, part)
         case "json":
-            found = records.pick(sample, _as(tuple, include[0]), each, single)
+            found = record_lists.pick(sample, _as(tuple, include[0]), each, single)
         case "xml":
             found = feeds.pick(sample, _as(Element, include[0]), each, single)
         case "csv" | "excel":
-            found = sheets.pick(sample, _as(str, include[0]))
+            found = spreadsheets.pick(sample, _as(str, include[0]))
         case _:
             raise NothingFound(why_nothing(sample))
     return found._replace(name=unused(found.name, taken))
@@ -112,7 +116,7 @@ def pick(
 def pick_next(sample: Sample, target: Target) -> Data:
     """The `paginate` for a clicked link, or for a next URL, cursor or page number in JSON."""
     if sample.format == "json":
-        return records.pick_next(sample, _as(tuple, target))
+        return record_lists.pick_next(sample, _as(tuple, target))
     element = _as(Element, target)
     return feeds.pick_next(element) if sample.format == "xml" else paging.paging_by(sample, element)
 
@@ -127,7 +131,7 @@ def pick_follow(sample: Sample, target: Target, each: Any = None, url: str | Non
         case "html":
             return webpages.pick_follow(sample, _as(Element, target), each)
         case "json":
-            return records.pick_follow(sample, _as(tuple, target), each, url)
+            return record_lists.pick_follow(sample, _as(tuple, target), each, url)
         case "xml":
             return feeds.pick_follow(sample, _as(Element, target), each)
         case _:
@@ -143,11 +147,11 @@ def from_examples(sample: Sample, examples: Mapping[str, str]) -> Proposal:
         case "html":
             return webpages.from_examples(sample, examples)
         case "json":
-            return records.from_examples(sample, examples)
+            return record_lists.from_examples(sample, examples)
         case "xml":
             return feeds.from_examples(sample, examples)
         case "csv" | "excel":
-            return sheets.from_examples(sample, examples)
+            return spreadsheets.from_examples(sample, examples)
         case _:
             raise NothingFound(why_nothing(sample))
 

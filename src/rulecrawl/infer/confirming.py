@@ -5,7 +5,7 @@ from typing import Any
 
 from rulecrawl.infer.api import propose_detail
 from rulecrawl.infer.sample import Data, Sample
-from rulecrawl.infer.values import shortest
+from rulecrawl.infer.value_types import shortest
 from rulecrawl.infer.words import unused
 from rulecrawl.model.errors import DocumentError
 from rulecrawl.rules.fields import EMPTY

@@ -6,11 +6,11 @@ from itertools import islice, takewhile
 from typing import Any
 
 from rulecrawl.document.markup import Element
-from rulecrawl.infer.columns import MAX_COLUMNS
-from rulecrawl.infer.rows import spread
+from rulecrawl.infer.html.candidates import text_of
+from rulecrawl.infer.html.columns import MAX_COLUMNS
+from rulecrawl.infer.html.row_detection import spread
 from rulecrawl.infer.sample import Data, NothingFound, Pick, Proposal, Sample
-from rulecrawl.infer.spots import text_of
-from rulecrawl.infer.values import shortest, typed
+from rulecrawl.infer.value_types import shortest, typed
 from rulecrawl.infer.words import children, field_name, lineage, unused, xpath_string
 
 

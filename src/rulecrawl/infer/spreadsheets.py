@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from rulecrawl.document.sheets import Sheet, cell_value
 from rulecrawl.infer.sample import Data, NothingFound, Pick, Proposal, Sample
-from rulecrawl.infer.values import shortest, typed
+from rulecrawl.infer.value_types import shortest, typed
 from rulecrawl.infer.words import field_name, unused
 from rulecrawl.job.templates import as_text
 from rulecrawl.model.errors import unknown

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rulecrawl.infer.sample import Data, Proposal
-from rulecrawl.infer.values import shortest
+from rulecrawl.infer.value_types import shortest
 
 _WIDTH = 100
 _PLAIN = re.compile(

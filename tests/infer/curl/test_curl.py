@@ -7,7 +7,7 @@ import re
 import pytest
 
 from rulecrawl.infer.api import parse_curl, start_of, to_yaml
-from rulecrawl.infer.shell import split_command
+from rulecrawl.infer.curl.shell import split_command
 from rulecrawl.model.errors import UsageError
 
 CHROME = r"""curl 'https://api.shop.example/v1/find?page=1&api_key=k%2B123' \

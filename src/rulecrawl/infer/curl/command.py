@@ -7,9 +7,9 @@ from urllib.parse import parse_qsl, quote
 
 import msgspec
 
+from rulecrawl.infer.curl.redactor import Vault
+from rulecrawl.infer.curl.shell import split_command
 from rulecrawl.infer.sample import Data
-from rulecrawl.infer.shell import split_command
-from rulecrawl.infer.vault import Vault
 from rulecrawl.model import bodies, urls
 from rulecrawl.model.errors import UsageError
 from rulecrawl.model.mission import METHODS

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from rulecrawl.document.markup import Element
 from rulecrawl.infer import words
-from rulecrawl.infer.rows import Rows
-from rulecrawl.infer.spots import IsLabel, label_of, labels_in, text_of
-from rulecrawl.infer.values import shape_of
+from rulecrawl.infer.html.candidates import IsLabel, label_of, labels_in, text_of
+from rulecrawl.infer.html.row_detection import Rows
+from rulecrawl.infer.value_types import shape_of
 from rulecrawl.infer.words import lasting_classes, lineage
 
 _PER_ROW = 60

@@ -5,7 +5,7 @@ from itertools import islice
 
 from rulecrawl.document.markup import Element, Node
 from rulecrawl.infer import words
-from rulecrawl.infer.rows import spread
+from rulecrawl.infer.html.row_detection import spread
 from rulecrawl.infer.words import lineage, tag_test, tests_for
 
 _TRIED = 60

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rulecrawl.document import markup
 from rulecrawl.document.markup import Element
 from rulecrawl.infer import words
-from rulecrawl.infer.rows import width
+from rulecrawl.infer.html.row_detection import width
 from rulecrawl.infer.sample import Data, Part
 from rulecrawl.infer.words import children, lineage
 

@@ -8,12 +8,14 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from rulecrawl.document.markup import Element
-from rulecrawl.infer import locators, spots, words
-from rulecrawl.infer.alignment import Aligner
-from rulecrawl.infer.rows import Rows, spread, width
+from rulecrawl.infer import words
+from rulecrawl.infer.html import candidates as spots
+from rulecrawl.infer.html import locators
+from rulecrawl.infer.html.alignment import Aligner
+from rulecrawl.infer.html.candidates import Spot, bare, text_of
+from rulecrawl.infer.html.row_detection import Rows, spread, width
 from rulecrawl.infer.sample import Data, Sample
-from rulecrawl.infer.spots import Spot, bare, text_of
-from rulecrawl.infer.values import shape_of
+from rulecrawl.infer.value_types import shape_of
 
 MAX_COLUMNS = 30
 _SAMPLED = 24

@@ -7,12 +7,14 @@ from itertools import islice
 from typing import Any
 
 from rulecrawl.document.markup import Element
-from rulecrawl.infer import locators, spots, words
-from rulecrawl.infer.columns import MAX_COLUMNS, Column
-from rulecrawl.infer.naming import name_for
-from rulecrawl.infer.rows import Rows, width
+from rulecrawl.infer import words
+from rulecrawl.infer.html import candidates as spots
+from rulecrawl.infer.html import locators
+from rulecrawl.infer.html.candidates import Spot, bare, text_of
+from rulecrawl.infer.html.columns import MAX_COLUMNS, Column
+from rulecrawl.infer.html.naming import name_for
+from rulecrawl.infer.html.row_detection import Rows, width
 from rulecrawl.infer.sample import Data, Sample
-from rulecrawl.infer.spots import Spot, bare, text_of
 from rulecrawl.rules.structured import structured_items
 
 _ABOUT_THE_SITE = re.compile("WebSite|WebPage|Organization|.*List.*|.*Page|Site.*|ImageObject")

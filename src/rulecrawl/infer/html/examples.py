@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from rulecrawl.document import markup
 from rulecrawl.document.markup import Element
-from rulecrawl.infer import spots, words
+from rulecrawl.infer import words
+from rulecrawl.infer.html import candidates as spots
+from rulecrawl.infer.html.candidates import OWN_TEXT, Spot
 from rulecrawl.infer.sample import Sample
-from rulecrawl.infer.spots import OWN_TEXT, Spot
 
 _FOUND = 200
 _NUMBER = re.compile(r"-?\d[\d,.]*").fullmatch

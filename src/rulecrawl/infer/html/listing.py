@@ -11,13 +11,13 @@ from rulecrawl.document.markup import Element, css_as_xpath
 from rulecrawl.document.sheets import Sheet
 from rulecrawl.document.tables import read_table
 from rulecrawl.infer import words
-from rulecrawl.infer.anchors import selector_for
-from rulecrawl.infer.columns import MAX_COLUMNS, Column, Columns
-from rulecrawl.infer.locators import chained, text_is
-from rulecrawl.infer.naming import name_for
-from rulecrawl.infer.rows import Rows, is_header, spread, width
+from rulecrawl.infer.html.anchors import selector_for
+from rulecrawl.infer.html.candidates import Spot, text_of
+from rulecrawl.infer.html.columns import MAX_COLUMNS, Column, Columns
+from rulecrawl.infer.html.locators import chained, text_is
+from rulecrawl.infer.html.naming import name_for
+from rulecrawl.infer.html.row_detection import Rows, is_header, spread, width
 from rulecrawl.infer.sample import Data, Sample
-from rulecrawl.infer.spots import Spot, text_of
 from rulecrawl.model import urls
 
 _FILE = re.compile(r"\.(?:pdf|zip|rar|7z|gz|xz|docx?|xlsx?|pptx?|jpe?g|png|mp[34])$", re.IGNORECASE)

@@ -6,11 +6,11 @@ from itertools import takewhile
 
 from rulecrawl.document.markup import Element
 from rulecrawl.infer import words
-from rulecrawl.infer.alignment import leading_label, link_start
-from rulecrawl.infer.anchors import position_of
+from rulecrawl.infer.html.alignment import leading_label, link_start
+from rulecrawl.infer.html.anchors import position_of
+from rulecrawl.infer.html.candidates import IsLabel, label_of, text_of
 from rulecrawl.infer.sample import Data
-from rulecrawl.infer.spots import IsLabel, label_of, text_of
-from rulecrawl.infer.values import shape_of
+from rulecrawl.infer.value_types import shape_of
 from rulecrawl.infer.words import HEADINGS, lineage, tag_test, tests_for, xpath_string
 
 Locators = Iterator[tuple[float, Data]]

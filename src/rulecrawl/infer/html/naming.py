@@ -4,10 +4,10 @@ from itertools import islice
 
 from rulecrawl.document.markup import Element
 from rulecrawl.infer import words
-from rulecrawl.infer.columns import Column
-from rulecrawl.infer.rows import width
-from rulecrawl.infer.spots import text_of
-from rulecrawl.infer.values import shape_of
+from rulecrawl.infer.html.candidates import text_of
+from rulecrawl.infer.html.columns import Column
+from rulecrawl.infer.html.row_detection import width
+from rulecrawl.infer.value_types import shape_of
 from rulecrawl.infer.words import field_name
 
 _EMPTY_WORDS = frozenset(

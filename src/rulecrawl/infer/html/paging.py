@@ -7,10 +7,10 @@ from urllib.parse import parse_qsl, urlsplit
 
 from rulecrawl.document.markup import Element
 from rulecrawl.infer import words
-from rulecrawl.infer.locators import text_is
+from rulecrawl.infer.html.candidates import text_of
+from rulecrawl.infer.html.locators import text_is
 from rulecrawl.infer.sample import Data, NothingFound, Sample
-from rulecrawl.infer.spots import text_of
-from rulecrawl.infer.values import shortest
+from rulecrawl.infer.value_types import shortest
 
 _NEXT = re.compile(
     r"\W*(?:next(?: page| \d+)?|older(?: \w+)?|(?:load|show) more|more|下一?[页頁]|后一?页|加载更多"

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from rulecrawl.document.markup import Element, Node
 from rulecrawl.infer import words
-from rulecrawl.infer.likeness import (
+from rulecrawl.infer.html.similarity import (
     EMPHASIS,
     Likeness,
     has_content,
@@ -20,7 +20,7 @@ from rulecrawl.infer.likeness import (
     outline_of,
     overlap_of,
 )
-from rulecrawl.infer.values import shape_of
+from rulecrawl.infer.value_types import shape_of
 from rulecrawl.infer.words import HEADINGS, children, lasting_classes, lineage
 
 T = TypeVar("T")

@@ -5,16 +5,25 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rulecrawl.document.markup import Element
-from rulecrawl.infer import detail, spots, words
-from rulecrawl.infer.examples import Sighting, cuts, sightings, squeezed
-from rulecrawl.infer.listing import Listing, detail_link, follow_rule, listing_for, listing_of
-from rulecrawl.infer.locators import chained
-from rulecrawl.infer.naming import name_for
-from rulecrawl.infer.paging import find_paging
-from rulecrawl.infer.rows import Rows, find_lists, lists_around, spread, widened, width
+from rulecrawl.infer import words
+from rulecrawl.infer.html import candidates as spots
+from rulecrawl.infer.html import detail
+from rulecrawl.infer.html.candidates import Spot
+from rulecrawl.infer.html.examples import Sighting, cuts, sightings, squeezed
+from rulecrawl.infer.html.listing import Listing, detail_link, follow_rule, listing_for, listing_of
+from rulecrawl.infer.html.locators import chained
+from rulecrawl.infer.html.naming import name_for
+from rulecrawl.infer.html.paging import find_paging
+from rulecrawl.infer.html.row_detection import (
+    Rows,
+    find_lists,
+    lists_around,
+    spread,
+    widened,
+    width,
+)
 from rulecrawl.infer.sample import Data, NothingFound, Part, Pick, Proposal, Sample
-from rulecrawl.infer.spots import Spot
-from rulecrawl.infer.values import shape_of, shortest, typed
+from rulecrawl.infer.value_types import shape_of, shortest, typed
 from rulecrawl.rules.fields import EMPTY
 
 MAX_LISTS = 4

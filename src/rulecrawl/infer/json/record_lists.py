@@ -9,10 +9,10 @@ from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
 
-from rulecrawl.infer.paging import PAGE_NAMES
-from rulecrawl.infer.rows import spread
+from rulecrawl.infer.html.paging import PAGE_NAMES
+from rulecrawl.infer.html.row_detection import spread
 from rulecrawl.infer.sample import Data, NothingFound, Path, Pick, Proposal, Sample, Target
-from rulecrawl.infer.values import is_url, shortest, typed
+from rulecrawl.infer.value_types import is_url, shortest, typed
 from rulecrawl.infer.words import field_name, unused
 from rulecrawl.infer.writing import untemplated
 from rulecrawl.job.templates import as_text

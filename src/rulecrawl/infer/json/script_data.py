@@ -3,7 +3,8 @@
 import re
 
 from rulecrawl.document.document import Document
-from rulecrawl.infer import records, words
+from rulecrawl.infer import words
+from rulecrawl.infer.json import record_lists
 from rulecrawl.infer.sample import Proposal, Sample
 from rulecrawl.model.errors import DocumentError
 from rulecrawl.rules.crossing import to_json
@@ -28,7 +29,7 @@ def propose(sample: Sample) -> list[Proposal]:
         except DocumentError:
             continue
         inner = Sample(sample.response, Document.of_data(data))
-        for found in records.propose(inner)[:1] if data else ():
+        for found in record_lists.propose(inner)[:1] if data else ():
             if found.kind == "list" and found.rows > 2:
                 each = {**holder, "then": {"json": found.page["each"]}}
                 page = {"each": each, "fields": found.page["fields"]}

@@ -1,0 +1,1 @@
+"""This package infers rules from HTML pages. Start reading at `webpages`."""
