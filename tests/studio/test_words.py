@@ -8,7 +8,7 @@ from typing import get_args
 from rulecrawl.job.spec import ValueType
 from rulecrawl.model.holds import HOLD_MEANINGS
 from rulecrawl.model.reasons import Problem, Reason
-from rulecrawl.studio.server import ASSETS
+from rulecrawl.studio.web_app import ASSETS
 
 ENGLISH, CHINESE = (json.loads((ASSETS / f"{name}.json").read_bytes()) for name in ("en", "zh"))
 

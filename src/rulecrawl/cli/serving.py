@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rulecrawl.cli.terminal import say
 from rulecrawl.studio.access import is_loopback
-from rulecrawl.studio.server import serving
+from rulecrawl.studio.web_app import serving
 
 
 def studio(options: Namespace) -> int:

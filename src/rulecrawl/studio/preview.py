@@ -21,7 +21,7 @@ from rulecrawl.rules.links import Links
 from rulecrawl.rules.reading import Columns, Reading
 from rulecrawl.rules.ruleset import Rules
 from rulecrawl.studio.refusals import Refused
-from rulecrawl.studio.samples import Specimen, Specimens
+from rulecrawl.studio.sample_pages import Specimen, Specimens
 
 SHOWN_ROWS = 100
 

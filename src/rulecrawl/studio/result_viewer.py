@@ -19,7 +19,7 @@ from rulecrawl.job.validation import validate
 from rulecrawl.search.embedded.index import Index
 from rulecrawl.store.browsing import Browser
 from rulecrawl.store.store import Store
-from rulecrawl.studio.folder import JobsFolder
+from rulecrawl.studio.jobs_folder import JobsFolder
 from rulecrawl.studio.refusals import Refused
 
 PAGE_SIZE = 50

@@ -18,10 +18,10 @@ from rulecrawl.model.mission import Mission
 from rulecrawl.rules.extraction import Extractor
 from rulecrawl.studio import source
 from rulecrawl.studio.edits import AnyAction, Editor, Pick, Propose
-from rulecrawl.studio.folder import JobsFolder, kind_of, revision_of
+from rulecrawl.studio.jobs_folder import JobsFolder, kind_of, revision_of
 from rulecrawl.studio.preview import Previewer
 from rulecrawl.studio.refusals import Refused, described
-from rulecrawl.studio.samples import Specimens
+from rulecrawl.studio.sample_pages import Specimens
 
 
 class NewJob(msgspec.Struct, forbid_unknown_fields=True):
