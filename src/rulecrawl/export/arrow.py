@@ -7,20 +7,20 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from rulecrawl.export.column_types import Kind, Survey, as_text, survey
+from rulecrawl.export.column_types import ColumnType, TypeSurvey, as_text, survey
 from rulecrawl.export.selection import Selection
 
 ROW_GROUP_BYTES = 8 << 20
 
 _TYPES = {
-    Kind.BOOL: pa.bool_(),
-    Kind.INT: pa.int64(),
-    Kind.FLOAT: pa.float64(),
-    Kind.DATE: pa.date32(),
-    Kind.LOCAL_TIME: pa.timestamp("us"),
-    Kind.INSTANT: pa.timestamp("us", "UTC"),
-    Kind.JSON: pa.string(),
-    Kind.TEXT: pa.string(),
+    ColumnType.BOOL: pa.bool_(),
+    ColumnType.INT: pa.int64(),
+    ColumnType.FLOAT: pa.float64(),
+    ColumnType.DATE: pa.date32(),
+    ColumnType.LOCAL_TIME: pa.timestamp("us"),
+    ColumnType.INSTANT: pa.timestamp("us", "UTC"),
+    ColumnType.JSON: pa.string(),
+    ColumnType.TEXT: pa.string(),
 }
 
 
@@ -50,11 +50,11 @@ def write_parquet(file: BinaryIO, selection: Selection) -> int:
     return count
 
 
-def _type(column: Survey) -> pa.DataType:
+def _type(column: TypeSurvey) -> pa.DataType:
     return pa.list_(_TYPES[column.item_kind]) if column.item_kind else _TYPES[column.kind]
 
 
-def _column(column: Survey, values: Sequence[Any]) -> pa.Array:
+def _column(column: TypeSurvey, values: Sequence[Any]) -> pa.Array:
     if column.item_kind is None:
         return _array(column.kind, values)
     offsets = pa.array(accumulate((len(v or ()) for v in values), initial=0), pa.int32())
@@ -62,10 +62,10 @@ def _column(column: Survey, values: Sequence[Any]) -> pa.Array:
     return pa.ListArray.from_arrays(offsets, items, mask=pa.array([v is None for v in values]))
 
 
-def _array(kind: Kind, values: Sequence[Any]) -> pa.Array:
-    if kind in (Kind.TEXT, Kind.JSON):
+def _array(kind: ColumnType, values: Sequence[Any]) -> pa.Array:
+    if kind in (ColumnType.TEXT, ColumnType.JSON):
         values = as_text(values)
-    elif kind in (Kind.DATE, Kind.LOCAL_TIME, Kind.INSTANT):
-        parse = (date if kind is Kind.DATE else datetime).fromisoformat
+    elif kind in (ColumnType.DATE, ColumnType.LOCAL_TIME, ColumnType.INSTANT):
+        parse = (date if kind is ColumnType.DATE else datetime).fromisoformat
         values = [value and parse(value) for value in values]
     return pa.array(values, _TYPES[kind])

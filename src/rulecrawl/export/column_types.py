@@ -17,7 +17,7 @@ _MOMENT = re.compile(
 ).fullmatch
 
 
-class Kind(Enum):
+class ColumnType(Enum):
     BOOL = auto()
     INT = auto()
     FLOAT = auto()
@@ -30,27 +30,33 @@ class Kind(Enum):
 
 
 _DECLARED = {
-    "bool": Kind.BOOL,
-    "int": Kind.INT,
-    "number": Kind.FLOAT,
-    "date": Kind.DATE,
-    "datetime": Kind.INSTANT,
+    "bool": ColumnType.BOOL,
+    "int": ColumnType.INT,
+    "number": ColumnType.FLOAT,
+    "date": ColumnType.DATE,
+    "datetime": ColumnType.INSTANT,
 }
-_OF_TYPE = {bool: Kind.BOOL, int: Kind.INT, float: Kind.FLOAT, list: Kind.JSON, dict: Kind.JSON}
+_OF_TYPE = {
+    bool: ColumnType.BOOL,
+    int: ColumnType.INT,
+    float: ColumnType.FLOAT,
+    list: ColumnType.JSON,
+    dict: ColumnType.JSON,
+}
 
 
-class Survey:
+class TypeSurvey:
     """Learns a column's kind from its values, a chunk at a time."""
 
     def __init__(self, declared: str | None = None, *, of_items: bool = False) -> None:
         self._of_items = of_items
-        self._declared = _DECLARED.get(declared or "", Kind.TEXT)
-        self._is_dated = self._declared in (Kind.DATE, Kind.INSTANT)
+        self._declared = _DECLARED.get(declared or "", ColumnType.TEXT)
+        self._is_dated = self._declared in (ColumnType.DATE, ColumnType.INSTANT)
         self._name = declared
         self._types: set[type] = set()
         self._largest = 0
-        self._items: Survey | None = None
-        self.seen: set[Kind] = set()
+        self._items: TypeSurvey | None = None
+        self.seen: set[ColumnType] = set()
 
     def add(self, values: Sequence[Any]) -> None:
         types = set(map(type, values)) - {type(None)}
@@ -58,54 +64,58 @@ class Survey:
         self.seen.update(_OF_TYPE[found] for found in types - {str})
         if int in types:
             self.note_integer(max([abs(value) for value in values if type(value) is int]))
-        if str in types and self._is_dated and Kind.TEXT not in self.seen:
+        if str in types and self._is_dated and ColumnType.TEXT not in self.seen:
             self.seen.update(map(kind_of_moment, {v for v in values if type(v) is str}))
         elif str in types:
-            self.seen.add(Kind.TEXT)
+            self.seen.add(ColumnType.TEXT)
         if list in types and not self._of_items:
-            self._items = self._items or Survey(self._name, of_items=True)
+            self._items = self._items or TypeSurvey(self._name, of_items=True)
             self._items.add(list(chain.from_iterable(v for v in values if type(v) is list)))
 
     def note_integer(self, size: int) -> None:
         self._largest = max(self._largest, size)
 
     @property
-    def kind(self) -> Kind:
-        if self.seen and self.seen <= {Kind.INT, Kind.FLOAT}:
-            has_floats = Kind.FLOAT in self.seen
-            if (has_floats or self._declared is Kind.FLOAT) and self._largest <= EXACT_IN_FLOAT:
-                return Kind.FLOAT
-            return Kind.TEXT if has_floats or self._largest >= 2**63 else Kind.INT
-        return Kind.TEXT if len(self.seen) > 1 else next(iter(self.seen), self._declared)
+    def kind(self) -> ColumnType:
+        if self.seen and self.seen <= {ColumnType.INT, ColumnType.FLOAT}:
+            has_floats = ColumnType.FLOAT in self.seen
+            if (
+                has_floats or self._declared is ColumnType.FLOAT
+            ) and self._largest <= EXACT_IN_FLOAT:
+                return ColumnType.FLOAT
+            return ColumnType.TEXT if has_floats or self._largest >= 2**63 else ColumnType.INT
+        return ColumnType.TEXT if len(self.seen) > 1 else next(iter(self.seen), self._declared)
 
     @property
-    def item_kind(self) -> Kind | None:
+    def item_kind(self) -> ColumnType | None:
         """If every value is a list, and their items are plain and alike."""
         items = self._items
-        if items is None or self._types != {list} or items.kind is Kind.JSON:
+        if items is None or self._types != {list} or items.kind is ColumnType.JSON:
             return None
-        return None if items.kind is Kind.TEXT and items._types - {str} else items.kind
+        return None if items.kind is ColumnType.TEXT and items._types - {str} else items.kind
 
 
 def survey(
     columns: Sequence[str], declared: dict[str, str], blocks: Iterable[Sequence[Sequence[Any]]]
-) -> dict[str, Survey]:
-    surveys = {name: Survey(declared.get(name)) for name in columns}
+) -> dict[str, TypeSurvey]:
+    surveys = {name: TypeSurvey(declared.get(name)) for name in columns}
     for block in blocks:
         for column, values in zip(surveys.values(), block, strict=True):
             column.add(values)
     return surveys
 
 
-def kind_of_moment(text: str) -> Kind:
+def kind_of_moment(text: str) -> ColumnType:
     """A hook may have written anything into a field that the rules declare as a date."""
     if not (match := _MOMENT(text)):
-        return Kind.TEXT
+        return ColumnType.TEXT
     try:
         datetime.fromisoformat(text)
     except ValueError:
-        return Kind.TEXT
-    return Kind.INSTANT if match[2] else Kind.LOCAL_TIME if match[1] else Kind.DATE
+        return ColumnType.TEXT
+    return (
+        ColumnType.INSTANT if match[2] else ColumnType.LOCAL_TIME if match[1] else ColumnType.DATE
+    )
 
 
 def as_text(values: Iterable[Any]) -> list[str | None]:

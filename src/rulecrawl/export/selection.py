@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from rulecrawl.export.unique_names import Names
+from rulecrawl.export.unique_names import UniqueNames
 from rulecrawl.store.records import Stored, Values
 from rulecrawl.store.store import Store
 
@@ -52,7 +52,7 @@ class Selection:
     @cached_property
     def facts(self) -> dict[str, str]:
         """The column of each added fact. It gives way to a field of the same name."""
-        names = Names(self.store.meta.columns.get(self.table, ()))
+        names = UniqueNames(self.store.meta.columns.get(self.table, ()))
         wanted = _FACTS if self.meta else _FACTS_OF_HISTORY if self.history else ()
         return {fact: names.claim(fact) for fact in wanted}
 

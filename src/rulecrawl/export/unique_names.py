@@ -19,7 +19,7 @@ def shortened(text: str, limit: int, size: Callable[[str], int]) -> str:
     return text
 
 
-class Names:
+class UniqueNames:
     """Hands out names that fit, and that differ by more than case: price, Price_2."""
 
     def __init__(

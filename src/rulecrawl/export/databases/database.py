@@ -5,21 +5,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
-from rulecrawl.export.column_types import Kind
+from rulecrawl.export.column_types import ColumnType
 from rulecrawl.store.records import Values
 
 # The export's own tables: how far each crawl folder has got, and which rows are whose.
 STATES, OWNERS = "_rulecrawl_tables", "_rulecrawl_rows"
 
 
-class Refused(Exception):
+class ValueRefused(Exception):
     """The database will not take some value. Nothing of the statement has been kept."""
 
 
 class Database(ABC):
     """One open transaction."""
 
-    types: ClassVar[dict[Kind, str]]
+    types: ClassVar[dict[ColumnType, str]]
     longest_name: ClassVar[int]
     # Of the database's own tables.
     reserved_prefix: ClassVar[str]
@@ -35,7 +35,7 @@ class Database(ABC):
 
     @abstractmethod
     def attempt(self) -> AbstractContextManager[None]:
-        """Undoes what was done inside, and raises Refused, if a value is refused."""
+        """Undoes what was done inside, and raises ValueRefused, if a value is refused."""
 
     @abstractmethod
     def columns(self, table: str) -> dict[str, str]:
@@ -46,7 +46,7 @@ class Database(ABC):
         """The columns of each unique index."""
 
     @abstractmethod
-    def retype(self, table: str, column: str, kind: Kind) -> None: ...
+    def retype(self, table: str, column: str, kind: ColumnType) -> None: ...
 
     @abstractmethod
     def upsert(self, table: str, key: Sequence[str], rows: Sequence[Values]) -> None:
@@ -67,7 +67,7 @@ class Database(ABC):
     def row_identity(self, table: str) -> str:
         """A SQL expression that tells the row `old` from all others, within one statement."""
 
-    def definitions(self, kinds: Mapping[str, Kind]) -> list[str]:
+    def definitions(self, kinds: Mapping[str, ColumnType]) -> list[str]:
         return [f"{quoted(column)} {self.types[kind]}" for column, kind in kinds.items()]
 
 

@@ -11,13 +11,20 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from rulecrawl.export.column_types import Survey, survey
-from rulecrawl.export.databases import table_layout as layouts
-from rulecrawl.export.databases.database import OWNERS, STATES, Database, Refused, literal, quoted
-from rulecrawl.export.databases.shared_rows import Sharing
-from rulecrawl.export.databases.table_layout import Layout
+from rulecrawl.export.column_types import TypeSurvey, survey
+from rulecrawl.export.databases import table_layout
+from rulecrawl.export.databases.database import (
+    OWNERS,
+    STATES,
+    Database,
+    ValueRefused,
+    literal,
+    quoted,
+)
+from rulecrawl.export.databases.shared_rows import SharedRowFinder
+from rulecrawl.export.databases.table_layout import TableLayout
 from rulecrawl.export.selection import NO_KEY, Selection, by_column, chunks, encode
-from rulecrawl.export.unique_names import Names
+from rulecrawl.export.unique_names import UniqueNames
 from rulecrawl.store.inheritance import Inheritance, judge_inherited
 from rulecrawl.store.records import Stored, Values
 
@@ -29,7 +36,7 @@ _OWNER_KEY = "tbl", "record", "folder"
 _PAGE = 900
 
 
-class Mark(msgspec.Struct):
+class MirrorPosition(msgspec.Struct):
     """How far one crawl folder has got."""
 
     # Whatever would make every row different: the crawl, its columns and the export's flags.
@@ -45,12 +52,12 @@ class Mark(msgspec.Struct):
     rejected: set[str] = set()
 
 
-class State(msgspec.Struct):
-    layout: Layout
-    marks: dict[str, Mark] = {}
+class MirrorState(msgspec.Struct):
+    layout: TableLayout
+    marks: dict[str, MirrorPosition] = {}
 
 
-class Outcome(NamedTuple):
+class MirrorResult(NamedTuple):
     name: str
     sent: int
     removed: int
@@ -58,7 +65,7 @@ class Outcome(NamedTuple):
     inheritance: Inheritance
 
 
-def mirror(db: Database, selection: Selection, folder: str) -> Outcome:
+def mirror(db: Database, selection: Selection, folder: str) -> MirrorResult:
     if not db.columns(STATES):
         db.run(f"CREATE TABLE {STATES} (subject TEXT PRIMARY KEY, state TEXT NOT NULL)")
     if not db.columns(OWNERS):
@@ -69,11 +76,13 @@ def mirror(db: Database, selection: Selection, folder: str) -> Outcome:
         db.run(f"CREATE TABLE {OWNERS} ({columns}, {key}) {db.lookup_table}")
     title = f"{selection.table}_history" if selection.history else selection.table
     saved = dict(db.run(f"SELECT subject, state FROM {STATES}"))
-    states = {name: msgspec.json.decode(state, type=State) for name, state in saved.items()}
-    names = Names([STATES, OWNERS, *(s.layout.name for s in states.values())], db.longest_name)
+    states = {name: msgspec.json.decode(state, type=MirrorState) for name, state in saved.items()}
+    names = UniqueNames(
+        [STATES, OWNERS, *(s.layout.name for s in states.values())], db.longest_name
+    )
     legal = f"_{title}" if title.lower().startswith(db.reserved_prefix) else title
     subject = encode([selection.table, "history" if selection.history else "records"]).decode()
-    state = states.get(subject) or State(Layout(names.claim(legal)))
+    state = states.get(subject) or MirrorState(TableLayout(names.claim(legal)))
     outcome = _Mirror(db, selection, state, folder).update()
     db.upsert(STATES, ["subject"], [{"subject": subject, "state": encode(state).decode()}])
     return outcome
@@ -84,25 +93,25 @@ def _chunks(records: Iterable[Stored]) -> Iterator[list[Stored]]:
 
 
 class _Mirror:
-    def __init__(self, db: Database, selection: Selection, state: State, folder: str) -> None:
+    def __init__(self, db: Database, selection: Selection, state: MirrorState, folder: str) -> None:
         self._db = db
         self._selection = selection
         self._state = state
         self._layout = state.layout
         self._table = state.layout.name
         self._folder = folder
-        self._mark = state.marks.setdefault(folder, Mark())
+        self._mark = state.marks.setdefault(folder, MirrorPosition())
         self._version = [selection.facts["_version"]] if selection.history else []
         self._sent = self._removed = 0
         self._messages: list[str] = []
         self._rejected: set[str] = set()
         self._rejected_keys: dict[str, Values] = {}
 
-    def update(self) -> Outcome:
+    def update(self) -> MirrorResult:
         db, selection, mark, layout = self._db, self._selection, self._mark, self._layout
         store = selection.store
         self._notice_lost_rows()
-        layouts.name_columns(db, layout, selection.columns)
+        table_layout.name_columns(db, layout, selection.columns)
         if mark.crawl != store.meta.crawl_id:
             mark.crawl, mark.inherited = store.meta.crawl_id, mark.turn
         mark.turn += 1
@@ -135,7 +144,7 @@ class _Mirror:
             self._remove_gone(spared=0 if inheritance.are_removed else mark.inherited)
         mark.shape, mark.key, mark.change = shape, selection.keys, store.records.last_change
         mark.rejected = self._rejected
-        return Outcome(self._table, self._sent, self._removed, self._messages, inheritance)
+        return MirrorResult(self._table, self._sent, self._removed, self._messages, inheritance)
 
     def _notice_lost_rows(self) -> None:
         """If the table has been dropped or emptied, every folder sends everything again."""
@@ -155,7 +164,7 @@ class _Mirror:
         mark.floor, mark.change = mark.turn, 0
         self._remove_gone(spared=0)
         old = [self._layout.columns.get(field, field) for field in [*mark.key, *self._version]]
-        layouts.drop_unique(self._db, self._table, old)
+        table_layout.drop_unique(self._db, self._table, old)
 
     def _fit(self, since: int) -> bool:
         db, selection, layout = self._db, self._selection, self._layout
@@ -168,11 +177,11 @@ class _Mirror:
 
         surveys = survey(selection.columns, selection.declared, blocks())
         if any(_ID in key for key in keys):
-            layouts.name_columns(db, layout, [_ID])
-            surveys[_ID] = Survey()
-        is_retyped = layouts.fit_columns(db, layout, surveys)
+            table_layout.name_columns(db, layout, [_ID])
+            surveys[_ID] = TypeSurvey()
+        is_retyped = table_layout.fit_columns(db, layout, surveys)
         for key in keys:
-            layouts.require_unique(db, self._table, [layout.columns[field] for field in key])
+            table_layout.require_unique(db, self._table, [layout.columns[field] for field in key])
         return is_retyped
 
     def _send_all(self, records: Iterable[Stored]) -> None:
@@ -216,7 +225,7 @@ class _Mirror:
     def _owner(self, record: str) -> Values:
         return {"tbl": self._table, "record": record, "folder": self._folder}
 
-    def _reject(self, item: tuple[tuple[str, ...], Stored], cause: Refused) -> None:
+    def _reject(self, item: tuple[tuple[str, ...], Stored], cause: ValueRefused) -> None:
         fields, record = item
         self._rejected.add(record.id)
         if fields[0] != _ID:
@@ -276,7 +285,7 @@ class _Mirror:
         own = f"own.folder = {literal(self._folder)}"
         gone = f"{own} AND own.turn < {mark.floor} AND own.turn NOT BETWEEN 1 AND {spared}"
         unsent = f"{own} AND own.turn >= {mark.floor} AND own.turn < {mark.turn}"
-        sharing = Sharing(self._db, self._table, keys, gone)
+        sharing = SharedRowFinder(self._db, self._table, keys, gone)
         waiting, outdated = sharing.release(self._rejected_keys, unsent)
         if outdated:
             self._send_all(r for r in self._selection.stored() if self._name_of(r) in outdated)
@@ -289,14 +298,14 @@ class _Mirror:
         self._db.delete(OWNERS, _OWNER_KEY, [self._owner(record) for record, *_ in gone])
         self._removed += len(rows)
 
-    def _keep(self, gone: tuple[str, ...], cause: Refused) -> None:
+    def _keep(self, gone: tuple[str, ...], cause: ValueRefused) -> None:
         self._messages.append(f"{self._table}: record {gone[0][:200]} cannot be removed: {cause}")
 
     def _try(
         self,
         act: Callable[[Sequence[T]], None],
         items: Sequence[T],
-        refused: Callable[[T, Refused], None],
+        refused: Callable[[T, ValueRefused], None],
     ) -> None:
         """A batch that is refused is halved, until the records at fault stand alone."""
         if not items:
@@ -304,7 +313,7 @@ class _Mirror:
         try:
             with self._db.attempt():
                 act(items)
-        except Refused as cause:
+        except ValueRefused as cause:
             if len(items) == 1:
                 refused(items[0], cause)
                 return

@@ -10,8 +10,8 @@ import psycopg
 from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict
 
-from rulecrawl.export.column_types import Kind
-from rulecrawl.export.databases.database import Database, Refused, listed, on_conflict, quoted
+from rulecrawl.export.column_types import ColumnType
+from rulecrawl.export.databases.database import Database, ValueRefused, listed, on_conflict, quoted
 from rulecrawl.export.replacing import ADVICE
 from rulecrawl.export.selection import encode
 from rulecrawl.model.errors import StoreError, UsageError
@@ -77,14 +77,14 @@ def _cause(error: psycopg.Error) -> str:
 
 class PostgreSQL(Database):
     types: ClassVar = {
-        Kind.BOOL: "boolean",
-        Kind.INT: "bigint",
-        Kind.FLOAT: "double precision",
-        Kind.DATE: "date",
-        Kind.LOCAL_TIME: "timestamp without time zone",
-        Kind.INSTANT: "timestamp with time zone",
-        Kind.JSON: "jsonb",
-        Kind.TEXT: "text",
+        ColumnType.BOOL: "boolean",
+        ColumnType.INT: "bigint",
+        ColumnType.FLOAT: "double precision",
+        ColumnType.DATE: "date",
+        ColumnType.LOCAL_TIME: "timestamp without time zone",
+        ColumnType.INSTANT: "timestamp with time zone",
+        ColumnType.JSON: "jsonb",
+        ColumnType.TEXT: "text",
     }
     longest_name = 63
     reserved_prefix = "pg_"
@@ -105,7 +105,7 @@ class PostgreSQL(Database):
             with self._connection.transaction():
                 yield
         except _REFUSALS as error:
-            raise Refused(_cause(error)) from None
+            raise ValueRefused(_cause(error)) from None
 
     def columns(self, table: str) -> dict[str, str]:
         query = """SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute
@@ -121,7 +121,7 @@ class PostgreSQL(Database):
                    AND indpred IS NULL AND indexprs IS NULL GROUP BY indexrelid"""
         return {index: set(names) for index, names in self.run(query, quoted(table))}
 
-    def retype(self, table: str, column: str, kind: Kind) -> None:
+    def retype(self, table: str, column: str, kind: ColumnType) -> None:
         name, new = quoted(column), self.types[kind]
         as_in_json = f"(to_jsonb({name}) #>> '{{}}')::{new}"
         self.run(f"ALTER TABLE {quoted(table)} ALTER {name} TYPE {new} USING {as_in_json}")

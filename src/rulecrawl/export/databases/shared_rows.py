@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from rulecrawl.export.databases.database import OWNERS, Database, Refused, literal
+from rulecrawl.export.databases.database import OWNERS, Database, ValueRefused, literal
 from rulecrawl.export.selection import encode
 from rulecrawl.store.records import Values
 
@@ -25,14 +25,14 @@ class _Role(IntEnum):
     STAYING = 2
 
 
-class Shared(NamedTuple):
+class SharedRows(NamedTuple):
     # Departed records whose row must wait, because a rejected record stands for it.
     waiting: set[str]
     # Live records whose row may have been written last by a record that has left.
     outdated: set[str]
 
 
-class Sharing:
+class SharedRowFinder:
     """Run before rows are removed, so that none goes which another record still stands for.
 
     `keys` are the key columns of the folders that feed the table. `gone` is a SQL condition on
@@ -51,13 +51,13 @@ class Sharing:
         columns = db.columns(table).keys()
         self._keys = [key for key in {*keys, *old} if key and set(key) <= columns]
 
-    def release(self, rejected: dict[str, Values], unsent: str) -> Shared:
+    def release(self, rejected: dict[str, Values], unsent: str) -> SharedRows:
         """Make departed records give up the rows that they share, and say what else is to do.
 
         `rejected` has the key of each rejected record. `unsent` is a condition like `gone`, for
         this folder's live records that this export has not sent.
         """
-        db, shared = self._db, Shared(set(), set())
+        db, shared = self._db, SharedRows(set(), set())
         if not self._keys:
             return shared
         for record, key in rejected.items():
@@ -80,7 +80,7 @@ class Sharing:
                 insert = f"INSERT INTO {OWNERS} VALUES (?1, ?2, ?3, 0, ?4)"
                 self._db.run(insert, self._table, record, _REJECTED, encode(key).decode())
                 self._look_up([(record, _REJECTED)])
-        except Refused:
+        except ValueRefused:
             # The key itself is what the database refuses, so no row has it.
             return
 
@@ -106,7 +106,7 @@ class Sharing:
         try:
             with self._db.attempt():
                 return bool(self._db.run(f"SELECT 1 {query} LIMIT 1"))
-        except Refused:
+        except ValueRefused:
             for page in self._pages("TRUE"):
                 self._forget_unreadable([(record, folder) for record, folder, _ in page])
             return bool(self._db.run(f"SELECT 1 {query} LIMIT 1"))
@@ -116,7 +116,7 @@ class Sharing:
         try:
             with self._db.attempt():
                 self._look_up(owners)
-        except Refused:
+        except ValueRefused:
             if len(owners) == 1:
                 delete = f"DELETE FROM {OWNERS} WHERE tbl = ?1 AND record = ?2 AND folder = ?3"
                 self._db.run(delete, self._table, *owners[0])
@@ -125,7 +125,7 @@ class Sharing:
             self._forget_unreadable(owners[len(owners) // 2 :])
 
     def _look_up(self, owners: Sequence[tuple[str, str]]) -> None:
-        """Raises Refused if the table's columns cannot hold the key of one of these."""
+        """Raises ValueRefused if the table's columns cannot hold the key of one of these."""
         records = ", ".join(literal(record) for record, _ in owners)
         pairs = ", ".join(f"({literal(record)}, {literal(folder)})" for record, folder in owners)
         condition = f"own.record IN ({records}) AND (own.record, own.folder) IN (VALUES {pairs})"

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from rulecrawl.export.column_types import Kind, as_text
+from rulecrawl.export.column_types import ColumnType, as_text
 from rulecrawl.export.databases.database import (
     Database,
-    Refused,
+    ValueRefused,
     listed,
     literal,
     on_conflict,
@@ -41,14 +41,14 @@ def transaction(path: Path) -> Iterator[Database]:
 
 class SQLite(Database):
     types: ClassVar = {
-        Kind.BOOL: "BOOLEAN",
-        Kind.INT: "INTEGER",
-        Kind.FLOAT: "REAL",
-        Kind.DATE: "DATE",
-        Kind.LOCAL_TIME: "DATETIME",
-        Kind.INSTANT: "TIMESTAMPTZ",
-        Kind.JSON: "JSON",
-        Kind.TEXT: "TEXT",
+        ColumnType.BOOL: "BOOLEAN",
+        ColumnType.INT: "INTEGER",
+        ColumnType.FLOAT: "REAL",
+        ColumnType.DATE: "DATE",
+        ColumnType.LOCAL_TIME: "DATETIME",
+        ColumnType.INSTANT: "TIMESTAMPTZ",
+        ColumnType.JSON: "JSON",
+        ColumnType.TEXT: "TEXT",
     }
     longest_name = 1000
     reserved_prefix = "sqlite_"
@@ -72,7 +72,7 @@ class SQLite(Database):
                 raise
             self.run("ROLLBACK TO attempt")
             self.run("RELEASE attempt")
-            raise Refused(error) from None
+            raise ValueRefused(error) from None
         self.run("RELEASE attempt")
 
     def columns(self, table: str) -> dict[str, str]:
@@ -85,7 +85,7 @@ class SQLite(Database):
             keys[index] = self.run("SELECT name FROM pragma_index_info(?1)", index)
         return {index: {name for (name,) in key} for index, key in keys.items()}
 
-    def retype(self, table: str, column: str, kind: Kind) -> None:
+    def retype(self, table: str, column: str, kind: ColumnType) -> None:
         """SQLite cannot, so the table is made again, with its indexes and triggers."""
         query = """SELECT sql FROM sqlite_master WHERE tbl_name = ?1 COLLATE NOCASE
                    AND sql IS NOT NULL ORDER BY type != 'table'"""

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from rulecrawl.export.column_types import Kind, Survey
-from rulecrawl.export.databases.database import Database, Refused, listed, quoted
-from rulecrawl.export.unique_names import Names
+from rulecrawl.export.column_types import ColumnType, TypeSurvey
+from rulecrawl.export.databases.database import Database, ValueRefused, listed, quoted
+from rulecrawl.export.unique_names import UniqueNames
 from rulecrawl.model.errors import StoreError
 
 _INDEX = "_rulecrawl_key_"
 
 
-class Layout(msgspec.Struct):
+class TableLayout(msgspec.Struct):
     """Kept in the database, so that a field has the same column in every export."""
 
     name: str
@@ -22,11 +22,11 @@ class Layout(msgspec.Struct):
     made: set[str] = set()
 
 
-def name_columns(db: Database, layout: Layout, fields: Iterable[str]) -> None:
+def name_columns(db: Database, layout: TableLayout, fields: Iterable[str]) -> None:
     existing = db.columns(layout.name)
     layout.made &= existing.keys()
     by_folded = {column.casefold(): column for column in existing}
-    names = Names([*layout.columns.values(), *db.reserved_columns], db.longest_name)
+    names = UniqueNames([*layout.columns.values(), *db.reserved_columns], db.longest_name)
     for field in fields:
         if field not in layout.columns:
             name = names.claim(field)
@@ -35,7 +35,7 @@ def name_columns(db: Database, layout: Layout, fields: Iterable[str]) -> None:
             )
 
 
-def fit_columns(db: Database, layout: Layout, surveys: dict[str, Survey]) -> bool:
+def fit_columns(db: Database, layout: TableLayout, surveys: dict[str, TypeSurvey]) -> bool:
     """Says whether a column that was there has another type now."""
     table, existing = quoted(layout.name), db.columns(layout.name)
     columns = {layout.columns[field]: survey for field, survey in surveys.items()}
@@ -58,11 +58,13 @@ def fit_columns(db: Database, layout: Layout, surveys: dict[str, Survey]) -> boo
     return is_retyped
 
 
-def _widened(db: Database, table: str, column: str, old: Kind, survey: Survey) -> Kind:
+def _widened(
+    db: Database, table: str, column: str, old: ColumnType, survey: TypeSurvey
+) -> ColumnType:
     """The kind that holds both the values in a column and those to come."""
     if db.run(f"SELECT 1 FROM {table} WHERE {column} IS NOT NULL LIMIT 1"):
         survey.seen.add(old)
-        if old is Kind.INT:
+        if old is ColumnType.INT:
             for end in db.run(f"SELECT min({column}), max({column}) FROM {table}")[0]:
                 survey.note_integer(abs(end) if isinstance(end, int) else 0)
     return survey.kind
@@ -75,7 +77,7 @@ def require_unique(db: Database, table: str, key: Sequence[str]) -> None:
     try:
         with db.attempt():
             db.run(f"CREATE UNIQUE INDEX {index} ON {quoted(table)} ({listed(key)})")
-    except Refused:
+    except ValueRefused:
         problem = f"the table {table} has rows with the same {', '.join(key)}, the records' key"
         raise StoreError(f"{problem}. Nothing was written.") from None
 

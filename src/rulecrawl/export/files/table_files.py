@@ -9,7 +9,7 @@ from pathlib import Path
 from rulecrawl.export.files.lines import write_lines
 from rulecrawl.export.replacing import replacing
 from rulecrawl.export.selection import Selection, encode
-from rulecrawl.export.unique_names import Names
+from rulecrawl.export.unique_names import UniqueNames
 
 # The module and function that write each.
 WRITERS = {
@@ -23,7 +23,7 @@ WRITERS = {
 def places(path: Path, tables: Collection[str]) -> list[Path]:
     if len(tables) == 1:
         return [path]
-    names = Names(limit=120)
+    names = UniqueNames(limit=120)
     safe = [names.claim(_file_name(table)) for table in tables]
     if path.suffix.lower() == ".md":
         return [path.parent / name / path.name for name in safe]
@@ -45,7 +45,7 @@ def print_tables(selections: Sequence[Selection]) -> None:
 
 
 def _labelled(selection: Selection) -> Iterator[list[bytes]]:
-    label = encode({Names(selection.columns).claim("_table"): selection.table})[:-1]
+    label = encode({UniqueNames(selection.columns).claim("_table"): selection.table})[:-1]
     start = label + b"," if selection.columns else label
     return ([start + line[1:] for line in lines] for lines in selection.lines())
 

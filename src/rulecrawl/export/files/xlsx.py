@@ -10,9 +10,9 @@ from unicodedata import east_asian_width
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
-from rulecrawl.export.column_types import Kind, as_text, kind_of_moment
+from rulecrawl.export.column_types import ColumnType, as_text, kind_of_moment
 from rulecrawl.export.selection import Selection
-from rulecrawl.export.unique_names import Names, utf16_size
+from rulecrawl.export.unique_names import UniqueNames, utf16_size
 from rulecrawl.model.errors import StoreError
 
 MOST_ROWS = 1_048_576
@@ -40,12 +40,12 @@ class _Book:
         self.workbook = workbook
         self.notes: list[str] = []
         # Excel keeps this name for itself.
-        self._sheets = Names(["History"], 31, utf16_size)
+        self._sheets = UniqueNames(["History"], 31, utf16_size)
         self._bold = workbook.add_format({"bold": True})
         self._digits = workbook.add_format({"num_format": "0"})
         self._moments = {
-            Kind.DATE: workbook.add_format({"num_format": "yyyy-mm-dd"}),
-            Kind.LOCAL_TIME: workbook.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+            ColumnType.DATE: workbook.add_format({"num_format": "yyyy-mm-dd"}),
+            ColumnType.LOCAL_TIME: workbook.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
         }
 
     def add(self, selection: Selection) -> int:
@@ -54,7 +54,7 @@ class _Book:
         if sum(spans) > MOST_COLUMNS:
             problem = f"{table} needs {sum(spans):,} columns, and a sheet has {MOST_COLUMNS:,}"
             raise StoreError(f"{problem}. Export it to .csv or .parquet.")
-        names, header, places = Names(selection.columns), list[tuple[str, int]](), []
+        names, header, places = UniqueNames(selection.columns), list[tuple[str, int]](), []
         for name, span, width in zip(selection.columns, spans, widths, strict=True):
             places.append((len(header), declared.get(name) in ("date", "datetime")))
             more = [names.claim(name) for _ in range(1, span)]
