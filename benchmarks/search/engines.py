@@ -16,7 +16,7 @@ from benchmarks.records import TABLE
 from benchmarks.search.questions import WEIGHTS, Question
 from rulecrawl.job.job import Job
 from rulecrawl.search.embedded.index import Index
-from rulecrawl.search.server.rest_client import Connection
+from rulecrawl.search.server.rest_client import RestClient
 from rulecrawl.store.folder import SEARCH_INDEX
 from rulecrawl.store.store import Store
 
@@ -85,7 +85,7 @@ class OpenSearch:
     def __init__(self, url: str, folder: Path) -> None:
         self._url = url
         self._bulks = prepared_bulks(folder).read_bytes().split(b"\0")[:-1]
-        self._server = Connection(url)
+        self._server = RestClient(url)
         text = {"type": "text", "analyzer": "both", "search_analyzer": "cjk"}
         properties = dict.fromkeys(WEIGHTS, text) | {"suggest": {"type": "completion"}}
         types = {"id": "integer", "views": "long", "rating": "float", "date": "date"}
@@ -106,7 +106,7 @@ class OpenSearch:
 
     def build(self) -> None:
         def send(bulks: list[bytes]) -> None:
-            server = Connection(self._url)
+            server = RestClient(self._url)
             for bulk in bulks:
                 if server.call("POST", "/talks/_bulk?filter_path=errors", bulk)["errors"]:
                     raise SystemExit("OpenSearch rejected a record.")

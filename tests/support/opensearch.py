@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from rulecrawl import StoreError
-from rulecrawl.search.server.rest_client import Connection
+from rulecrawl.search.server.rest_client import RestClient
 from tests.support.nginx import _free_port
 
 PREFIX = (Path(__file__).resolve().parents[2] / ".cache/opensearch").resolve()
@@ -66,7 +66,7 @@ def _wait_until_ready(process: subprocess.Popen[bytes], url: str, log: Path) -> 
     deadline = time.monotonic() + 300
     while True:
         try:
-            Connection(url).call("GET", "/_cluster/health?wait_for_status=yellow")
+            RestClient(url).call("GET", "/_cluster/health?wait_for_status=yellow")
             return
         except StoreError:
             if process.poll() is not None or time.monotonic() > deadline:

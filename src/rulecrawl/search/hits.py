@@ -8,8 +8,8 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from rulecrawl.search.finding import is_whole, spans
-from rulecrawl.search.layout import Layout
-from rulecrawl.search.query import Phrase, Query
+from rulecrawl.search.layout import SearchLayout
+from rulecrawl.search.query import Phrase, SearchQuery
 from rulecrawl.search.text import fold, fold_all, has_unspaced
 from rulecrawl.search.values import texts_of
 from rulecrawl.store.records import Values
@@ -47,7 +47,7 @@ class Match(NamedTuple):
     table: str
     id: str
     record: Values
-    layout: Layout
+    layout: SearchLayout
 
 
 class _Place(NamedTuple):
@@ -60,12 +60,12 @@ class _Place(NamedTuple):
     spans: list[tuple[int, int]]
 
 
-def needed(query: Query, end: int) -> int:
+def needed(query: SearchQuery, end: int) -> int:
     """How many matches `ranked` may read to give the hits up to `end`."""
     return max(end, _window(query))
 
 
-def ranked(matches: Iterable[Match], query: Query, offset: int, limit: int) -> list[Hit]:
+def ranked(matches: Iterable[Match], query: SearchQuery, offset: int, limit: int) -> list[Hit]:
     """`matches` come best first, and are read no further than needed."""
     matches, end = iter(matches), min(offset + limit, sys.maxsize)
     phrases = cache(query.phrases)
@@ -92,7 +92,7 @@ def ranked(matches: Iterable[Match], query: Query, offset: int, limit: int) -> l
     return hits
 
 
-def _window(query: Query) -> int:
+def _window(query: SearchQuery) -> int:
     lengths = [len("".join(p)) for p in query.phrases(None) if has_unspaced(p[0] + p[-1])]
     return 0 if not lengths else _WINDOW if max(lengths) > 1 else _WINDOW_FOR_CHARACTERS
 

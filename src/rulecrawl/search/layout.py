@@ -12,7 +12,7 @@ from rulecrawl.store.meta import Meta
 LONGEST_DEFAULT_SUGGESTION = 100
 
 
-class Layout(msgspec.Struct, frozen=True):
+class SearchLayout(msgspec.Struct, frozen=True):
     """How one table is searched. An index holds for as long as this does."""
 
     columns: list[str]
@@ -32,7 +32,7 @@ def check(settings: Mapping[str, SearchSpec], columns: Mapping[str, Collection[s
                     raise JobError(f"search.{table}.{key}", unknown("field", name, columns[table]))
 
 
-def layout_of(meta: Meta, table: str, settings: Mapping[str, SearchSpec]) -> Layout:
+def layout_of(meta: Meta, table: str, settings: Mapping[str, SearchSpec]) -> SearchLayout:
     spec = settings.get(table) or SearchSpec()
     columns, types = list(meta.columns[table]), meta.types.get(table, {})
     texts = {name: 1.0 for name in columns if types.get(name, "text") == "text"}
@@ -42,4 +42,4 @@ def layout_of(meta: Meta, table: str, settings: Mapping[str, SearchSpec]) -> Lay
         return texts if weights is None else {n: float(weights[n]) for n in columns if n in weights}
 
     longest = LONGEST_DEFAULT_SUGGESTION if spec.suggest is None else None
-    return Layout(columns, types, present(spec.fields), present(spec.suggest), longest)
+    return SearchLayout(columns, types, present(spec.fields), present(spec.suggest), longest)

@@ -63,7 +63,7 @@ class Range(NamedTuple):
 Condition = Words | Exact | Range
 
 
-class Query(NamedTuple):
+class SearchQuery(NamedTuple):
     # A record must meet one condition of each group.
     wanted: list[list[Condition]]
     unwanted: list[Condition]
@@ -75,8 +75,8 @@ class Query(NamedTuple):
         return [phrase for one in here for phrase in one.phrases]
 
 
-def parse(text: str, fields: Collection[str]) -> Query:
-    query = Query([], [])
+def parse(text: str, fields: Collection[str]) -> SearchQuery:
+    query = SearchQuery([], [])
     names = {fold(name): name for name in fields} | {name: name for name in fields}
     text = text.strip()
     at, is_alternative = 0, False

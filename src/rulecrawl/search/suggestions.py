@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from rulecrawl.search.finding import WORD
-from rulecrawl.search.layout import Layout
+from rulecrawl.search.layout import SearchLayout
 from rulecrawl.search.text import fold, units
 
 
@@ -41,5 +41,5 @@ class Prefix:
         return list(distinct.values())[:limit]
 
 
-def can_be_suggested(text: str, layout: Layout) -> bool:
+def can_be_suggested(text: str, layout: SearchLayout) -> bool:
     return 0 < len(text) <= (layout.longest_suggestion or len(text))

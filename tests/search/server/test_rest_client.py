@@ -9,7 +9,7 @@ import trustme
 
 from rulecrawl import StoreError, UsageError
 from rulecrawl.search.server import publishing, rest_client, server_index
-from rulecrawl.search.server.rest_client import Connection, is_loopback
+from rulecrawl.search.server.rest_client import RestClient, is_loopback
 from rulecrawl.store.store import Store
 from tests.support.site import Reply, in_turn
 
@@ -52,9 +52,9 @@ def test_tls_is_verified_and_the_login_is_sent(serve, tmp_path):
     site = serve({"/": answer({}, 401)}, tls=context)
     url = f"elasticsearch://me:ses%40me@127.0.0.1:{site.port}"
     with pytest.raises(StoreError, match="CERTIFICATE_VERIFY_FAILED"):
-        Connection(f"{url}?tls=true").call("GET", "/")
+        RestClient(f"{url}?tls=true").call("GET", "/")
     with pytest.raises(StoreError, match=rf"^elasticsearch://127.0.0.1:{site.port} refused"):
-        Connection(f"{url}?ca={tmp_path / 'ca.pem'}").call("GET", "/")
+        RestClient(f"{url}?ca={tmp_path / 'ca.pem'}").call("GET", "/")
     (request,) = site.log
     assert base64.b64decode(request.headers["Authorization"].split()[1]) == b"me:ses@me"
 

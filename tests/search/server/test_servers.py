@@ -7,7 +7,7 @@ import yaml
 from rulecrawl import Crawler, StoreError
 from rulecrawl.job.job import Job
 from rulecrawl.search.server import publishing
-from rulecrawl.search.server.rest_client import Connection
+from rulecrawl.search.server.rest_client import RestClient
 from rulecrawl.search.server.server_index import ServerIndex
 from rulecrawl.store.store import Store
 from tests.support import opensearch
@@ -99,7 +99,7 @@ def test_records_of_any_shape_come_back_as_they_were(shelf, url):
 
 def test_an_index_of_someone_else_is_left_alone(shelf, url):
     shelf.fill()
-    other, path = Connection(url), f"/{url.rpartition('/')[2]}.talks"
+    other, path = RestClient(url), f"/{url.rpartition('/')[2]}.talks"
     other.call("PUT", f"{path}/_doc/1?refresh=true", {"mine": True})
     with pytest.raises(StoreError, match="holds something else"):
         export(shelf, url)
@@ -111,7 +111,7 @@ def test_an_index_of_someone_else_is_left_alone(shelf, url):
 def test_the_commands_export_and_ask_under_the_name_of_the_job(shelf, project, server):
     shelf.fill()
     assert project.cli("export", "job.yaml", "-o", server).returncode == 0
-    assert Connection(server).call("GET", "/job/_count")["count"] == 6
+    assert RestClient(server).call("GET", "/job/_count")["count"] == 6
     shelf.fill(TALKS[:2])
     assert project.cli("run", "job.yaml", "--fresh", "-o", server).returncode == 0
     elastic = server.replace("opensearch:", "elasticsearch:")

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 import tantivy
 
-from rulecrawl.search.layout import Layout
+from rulecrawl.search.layout import SearchLayout
 from rulecrawl.search.suggestions import can_be_suggested
 from rulecrawl.search.text import GAP, fold_all, spell_all, stem
 from rulecrawl.search.values import exact_term, is_number, texts_of
@@ -24,7 +24,7 @@ LONGEST_START = 12
 _MOST_REMEMBERED = 200_000
 
 
-def record_schema(layout: Layout) -> tantivy.Schema:
+def record_schema(layout: SearchLayout) -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     builder.add_bytes_field("id", stored=True)
     builder.add_text_field("key", tokenizer_name="raw", index_option="basic")
@@ -36,7 +36,7 @@ def record_schema(layout: Layout) -> tantivy.Schema:
     return builder.build()
 
 
-def value_schema(layout: Layout) -> tantivy.Schema:
+def value_schema(layout: SearchLayout) -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     builder.add_bytes_field("text", stored=True)
     builder.add_text_field("key", tokenizer_name="raw", index_option="basic")
@@ -46,7 +46,7 @@ def value_schema(layout: Layout) -> tantivy.Schema:
     return builder.build()
 
 
-class Batch(NamedTuple):
+class DocumentBatch(NamedTuple):
     """Documents as JSON."""
 
     records: list[str]
@@ -54,19 +54,19 @@ class Batch(NamedTuple):
     value_keys: list[str]
 
 
-class Documents:
+class DocumentBuilder:
     """Works a column at a time, because a loop over records would cost more than the indexing."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: SearchLayout) -> None:
         self._layout = layout
         self._seen: dict[str, set[str]] = {name: set() for name in layout.suggest}
 
-    def of(self, ids: Sequence[str], records: Sequence[Values]) -> Batch:
+    def of(self, ids: Sequence[str], records: Sequence[Values]) -> DocumentBatch:
         fields: dict[str, Sequence[Any]] = {
             "id": [text.encode() for text in ids],
             "key": [exact_term(text) for text in ids],
         }
-        batch = Batch([], [], [])
+        batch = DocumentBatch([], [], [])
         for number, name in enumerate(self._layout.columns):
             texts, regroup = _flatten([record[name] for record in records])
             folded = fold_all(texts)
@@ -85,7 +85,9 @@ class Documents:
         batch.records.extend(_as_json(fields))
         return batch
 
-    def _add_values(self, batch: Batch, number: int, values: dict[str, tuple[str, str]]) -> None:
+    def _add_values(
+        self, batch: DocumentBatch, number: int, values: dict[str, tuple[str, str]]
+    ) -> None:
         layout = self._layout
         seen = self._seen[layout.columns[number]]
         new = [k for k, v in values.items() if k not in seen and can_be_suggested(v[0], layout)]

@@ -82,7 +82,7 @@ class Index:
             try:
                 with sync.tantivy_errors(self._files):
                     return answer(store, tables)
-            except sync.Damaged:
+            except sync.IndexDamaged:
                 tables = [self._reopen(name, afresh=True) for name in names]
             with sync.tantivy_errors(self._files):
                 return answer(store, tables)

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 import tantivy
 from tantivy import FieldType, Occur
 
-from rulecrawl.search.layout import Layout
-from rulecrawl.search.query import Condition, Exact, Phrase, Query, Range, spellings
+from rulecrawl.search.layout import SearchLayout
+from rulecrawl.search.query import Condition, Exact, Phrase, Range, SearchQuery, spellings
 from rulecrawl.search.text import placed_terms, stem
 from rulecrawl.search.values import SPACE, exact_term
 
 _Q = tantivy.Query
 
 
-class Matcher:
-    def __init__(self, index: tantivy.Index, layout: Layout) -> None:
+class QueryCompiler:
+    def __init__(self, index: tantivy.Index, layout: SearchLayout) -> None:
         self._index = index
         self._schema = index.schema
         self._types = layout.types
         self._weights = layout.fields
         self._numbers = {name: number for number, name in enumerate(layout.columns)}
 
-    def query(self, query: Query) -> tantivy.Query:
+    def query(self, query: SearchQuery) -> tantivy.Query:
         groups = [[self._condition(one) for one in group] for group in query.wanted]
         wanted = combined(Occur.Must, [combined(Occur.Should, group) for group in groups])
         if not query.unwanted:

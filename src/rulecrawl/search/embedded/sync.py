@@ -18,8 +18,8 @@ import msgspec
 import tantivy
 
 from rulecrawl.model.errors import StoreError
-from rulecrawl.search.embedded.documents import Documents, record_schema, value_schema
-from rulecrawl.search.layout import Layout
+from rulecrawl.search.embedded.documents import DocumentBuilder, record_schema, value_schema
+from rulecrawl.search.layout import SearchLayout
 from rulecrawl.search.values import exact_term
 from rulecrawl.store.records import Stored
 from rulecrawl.store.store import Store
@@ -31,7 +31,7 @@ _BATCH = 500
 _HEAP = 400_000_000
 
 
-class Damaged(StoreError):
+class IndexDamaged(StoreError):
     """tantivy could not use its files."""
 
 
@@ -41,7 +41,7 @@ class _File(NamedTuple):
     checksum: int
 
 
-class State(msgspec.Struct):
+class SyncState(msgspec.Struct):
     signature: str
     change: int
     # Records have changed since the index was built, so it may hold values that none has now.
@@ -62,7 +62,9 @@ def tantivy_errors(folder: Path) -> Iterator[None]:
         # A panic in Rust arrives as a BaseException whose class cannot be imported.
         if isinstance(error, OSError | ValueError) or type(error).__name__ == "PanicException":
             advice = "The crawl is safe: fix the cause and run the same command again."
-            raise Damaged(f"{folder} cannot hold the search index: {error}. {advice}") from error
+            raise IndexDamaged(
+                f"{folder} cannot hold the search index: {error}. {advice}"
+            ) from error
         raise
 
 
@@ -71,22 +73,22 @@ def name_of(table: str) -> str:
 
 
 def caught_up(
-    folder: Path, store: Store, table: str, layout: Layout, *, afresh: bool = False
-) -> tuple[Indexes, State]:
+    folder: Path, store: Store, table: str, layout: SearchLayout, *, afresh: bool = False
+) -> tuple[Indexes, SyncState]:
     facts = msgspec.json.encode([FORMAT, tantivy.tantivy.__version__, store.meta.crawl_id, layout])
     signature = blake2b(facts, digest_size=16).hexdigest()
     state = None if afresh else _sound_state(folder, signature, store.records.last_change)
     if state:
-        with suppress(Damaged):
+        with suppress(IndexDamaged):
             return _update(folder, store, table, layout, state), state
     shutil.rmtree(folder, ignore_errors=True)
-    state = State(signature, -1, False, {})
+    state = SyncState(signature, -1, False, {})
     return _update(folder, store, table, layout, state), state
 
 
-def _sound_state(folder: Path, signature: str, last_change: int) -> State | None:
+def _sound_state(folder: Path, signature: str, last_change: int) -> SyncState | None:
     try:
-        state = msgspec.json.decode((folder / "state.json").read_bytes(), type=State)
+        state = msgspec.json.decode((folder / "state.json").read_bytes(), type=SyncState)
         if state.signature != signature or state.change > last_change:
             return None
         for name, known in state.files.items():
@@ -97,7 +99,9 @@ def _sound_state(folder: Path, signature: str, last_change: int) -> State | None
     return state
 
 
-def _update(folder: Path, store: Store, table: str, layout: Layout, state: State) -> Indexes:
+def _update(
+    folder: Path, store: Store, table: str, layout: SearchLayout, state: SyncState
+) -> Indexes:
     with tantivy_errors(folder):
         indexes = Indexes(
             _open(folder / "records", record_schema(layout)),
@@ -124,8 +128,10 @@ def _open(folder: Path, schema: tantivy.Schema) -> tantivy.Index:
     return index
 
 
-def _write(indexes: Indexes, layout: Layout, changed: Iterator[Stored], *, replacing: bool) -> None:
-    documents = Documents(layout)
+def _write(
+    indexes: Indexes, layout: SearchLayout, changed: Iterator[Stored], *, replacing: bool
+) -> None:
+    documents = DocumentBuilder(layout)
     with ExitStack() as stack:
         # One thread each keeps the documents in order, so equal scores come in the store's order.
         records, values = writers = [index.writer(_HEAP, 1) for index in indexes]
@@ -147,7 +153,7 @@ def _write(indexes: Indexes, layout: Layout, changed: Iterator[Stored], *, repla
             writer.commit()
 
 
-def _save(folder: Path, state: State) -> None:
+def _save(folder: Path, state: SyncState) -> None:
     paths = {path.relative_to(folder).as_posix(): path for path in folder.glob("*/[!.]*")}
     state.files = {name: _describe(path, state.files.get(name)) for name, path in paths.items()}
     partial = folder / "state.partial"

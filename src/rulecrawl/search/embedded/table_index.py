@@ -6,30 +6,30 @@ import tantivy
 from tantivy import Occur
 
 from rulecrawl.search.embedded.documents import LONGEST_START
-from rulecrawl.search.embedded.matching import Matcher, combined
-from rulecrawl.search.embedded.sync import Indexes, State
+from rulecrawl.search.embedded.matching import QueryCompiler, combined
+from rulecrawl.search.embedded.sync import Indexes, SyncState
 from rulecrawl.search.hits import Match
-from rulecrawl.search.layout import Layout
-from rulecrawl.search.query import Query
+from rulecrawl.search.layout import SearchLayout
+from rulecrawl.search.query import SearchQuery
 from rulecrawl.search.suggestions import Prefix, Suggestion
 from rulecrawl.search.text import fold_all, placed_terms
 from rulecrawl.store.records import Records
 
 
 class TableIndex:
-    def __init__(self, name: str, layout: Layout, indexes: Indexes, state: State) -> None:
+    def __init__(self, name: str, layout: SearchLayout, indexes: Indexes, state: SyncState) -> None:
         self.name = name
         self.layout = layout
         self.change = state.change
         self._has_leftovers = state.has_leftovers
-        self._matcher = Matcher(indexes.records, layout)
+        self._compiler = QueryCompiler(indexes.records, layout)
         self._records = indexes.records.searcher()
         self._values = indexes.values.searcher()
         self._value_schema = indexes.values.schema
 
-    def matches(self, query: Query, count: int, records: Records) -> Iterator[Match]:
+    def matches(self, query: SearchQuery, count: int, records: Records) -> Iterator[Match]:
         """The best first. Each record is read only when it is reached."""
-        for score, address in _best(self._records, self._matcher.query(query), count):
+        for score, address in _best(self._records, self._compiler.query(query), count):
             key = self._records.doc(address)["id"][0].decode()
             if (record := records.get(self.name, key)) is not None:
                 yield Match(score, self.name, key, record, self.layout)
@@ -52,7 +52,7 @@ class TableIndex:
     def _is_in_use(self, number: int, text: str) -> bool:
         if not self._has_leftovers:
             return True
-        query = self._matcher.exact(number, fold_all([text])[0])
+        query = self._compiler.exact(number, fold_all([text])[0])
         return bool(self._records.search(query, 1, count=False).hits)
 
 

@@ -12,7 +12,7 @@ from unicodedata import normalize
 import msgspec
 
 from rulecrawl.search.finding import word_starts
-from rulecrawl.search.layout import Layout
+from rulecrawl.search.layout import SearchLayout
 from rulecrawl.search.suggestions import can_be_suggested
 from rulecrawl.search.text import INDIC, UNSPACED, fold, fold_all
 from rulecrawl.search.values import is_number, texts_of
@@ -39,19 +39,19 @@ _BREAKS = rf"(?![\udc00-\udfff])(?:[^\p{{L}}\p{{N}}_{INDIC}{_RUN}]|{_EDGES})"
 _is_plain = re.compile(r"(?!_|rulecrawl_)[\w-]+").fullmatch
 
 
-class Contents(msgspec.Struct):
+class IndexContents(msgspec.Struct):
     """What an index holds, kept in its mapping. If one of these changes, it is made again."""
 
     format: int
     name: str
     table: str
-    layout: Layout
+    layout: SearchLayout
     everything: bool
     has_ik: bool
 
 
-class Mark(msgspec.Struct):
-    contents: Contents
+class PublishedState(msgspec.Struct):
+    contents: IndexContents
     crawl: str
     change: int = 0
     rejected: list[str] = []
@@ -76,7 +76,7 @@ def number_field(column: str) -> str:
     return f"{_NUMBERS}.{field_name(column)}"
 
 
-def definition(mark: Mark) -> dict[str, Any]:
+def definition(mark: PublishedState) -> dict[str, Any]:
     contents = mark.contents
     layout = contents.layout
     properties = {field_name(name): _property(name, contents) for name in layout.columns}
@@ -128,7 +128,7 @@ def _folds() -> list[str]:
     return [f"{escaped(a)}=>{escaped(b)}" for a, b in pairs if b != a.lower() or len(b) > len(a)]
 
 
-def _property(name: str, contents: Contents) -> dict[str, Any]:
+def _property(name: str, contents: IndexContents) -> dict[str, Any]:
     layout = contents.layout
     parts: dict[str, Any] = {
         "exact": {"type": "keyword", "normalizer": "folded", "ignore_above": 8000}
@@ -145,7 +145,7 @@ def document_id(key: str) -> str:
     return key if 0 < len(key.encode()) <= 512 else blake2b(key.encode()).hexdigest()
 
 
-def document(key: str, record: Values, mark: Mark) -> Values:
+def document(key: str, record: Values, mark: PublishedState) -> Values:
     layout = mark.contents.layout
     source: Values = {SERIES: mark.series} | ({} if document_id(key) == key else {_ID: key})
     for name, value in record.items():
@@ -167,7 +167,7 @@ def document(key: str, record: Values, mark: Mark) -> Values:
     return source
 
 
-def record_of(found: dict[str, Any], layout: Layout) -> tuple[str, Values]:
+def record_of(found: dict[str, Any], layout: SearchLayout) -> tuple[str, Values]:
     source = found["_source"] | found["_source"].get(_ORIGINALS, {})
     return source.get(_ID, found["_id"]), {n: source.get(field_name(n)) for n in layout.columns}
 

@@ -11,8 +11,8 @@ from rulecrawl.job.spec import SearchSpec
 from rulecrawl.model.errors import StoreError
 from rulecrawl.search.layout import layout_of
 from rulecrawl.search.server import mapping, rest_client
-from rulecrawl.search.server.mapping import Contents, Mark
-from rulecrawl.search.server.rest_client import Connection, reason_of
+from rulecrawl.search.server.mapping import IndexContents, PublishedState
+from rulecrawl.search.server.rest_client import RestClient, reason_of
 from rulecrawl.search.server.server_index import marks_at, path_of
 from rulecrawl.store.inheritance import Inheritance, judge_inherited
 from rulecrawl.store.records import Stored, Values
@@ -30,7 +30,7 @@ class _Action(NamedTuple):
 
 def check(url: str) -> None:
     """A wrong address or password should show now, and not after hours of crawling."""
-    with closing(Connection(url)) as server:
+    with closing(RestClient(url)) as server:
         # A user may have rights to some indexes, and none to the cluster.
         server.call("GET", "/", allow=(403,))
 
@@ -48,20 +48,22 @@ def export(
     `hear` is told what has become of each table's documents from before --fresh.
     """
     counts, messages = {}, []
-    with closing(Connection(url)) as server:
+    with closing(RestClient(url)) as server:
         name = server.name_for(store.folder)
         probe = {"analyzer": "ik_max_word", "text": "爬虫"}
         has_ik = server.call("POST", "/_analyze", probe, allow=(400, 403)) is not None
         for table in tables:
             layout = layout_of(store.meta, table, search or {})
             facts = name, table, layout, everything, has_ik
-            counts[table], rejected = _write(server, store, Contents(mapping.FORMAT, *facts), hear)
+            counts[table], rejected = _write(
+                server, store, IndexContents(mapping.FORMAT, *facts), hear
+            )
             messages += [f"{table} {key}: rejected: {why}" for key, why in rejected.items()]
     return counts, messages
 
 
 def _write(
-    server: Connection, store: Store, contents: Contents, hear: Callable[[Inheritance], None]
+    server: RestClient, store: Store, contents: IndexContents, hear: Callable[[Inheritance], None]
 ) -> tuple[int, dict[str, str]]:
     path = path_of(contents)
     known = marks_at(server, path)
@@ -71,11 +73,11 @@ def _write(
         raise StoreError(f"{server.place}{path} is an index that holds something else. {advice}")
     crawl = store.meta.crawl_id
     if mark is None or mark.contents != contents:
-        mark = Mark(contents, crawl)
+        mark = PublishedState(contents, crawl)
         server.call("DELETE", path, allow=(404,))
         server.call("PUT", path, mapping.definition(mark))
     elif mark.crawl != crawl or mark.change > store.records.last_change:
-        mark = Mark(contents, crawl, series=mark.series + 1, has_earlier=True)
+        mark = PublishedState(contents, crawl, series=mark.series + 1, has_earlier=True)
         _save(server, mark)
     count = 0
     rejected: dict[str, str] = {}
@@ -98,11 +100,11 @@ def _write(
     return count, rejected
 
 
-def _save(server: Connection, mark: Mark) -> None:
+def _save(server: RestClient, mark: PublishedState) -> None:
     server.call("PUT", f"{path_of(mark.contents)}/_mapping", {"_meta": {"rulecrawl": mark}})
 
 
-def _changes(store: Store, mark: Mark) -> Iterator[tuple[str, Values | None]]:
+def _changes(store: Store, mark: PublishedState) -> Iterator[tuple[str, Values | None]]:
     """None stands for a record that must go."""
     table, keeps_gone = mark.contents.table, mark.contents.everything
     again = set(mark.rejected)
@@ -118,7 +120,9 @@ def _changes(store: Store, mark: Mark) -> Iterator[tuple[str, Values | None]]:
     return ((one.id, one.values if one.is_live or keeps_gone else None) for one in stored())
 
 
-def _actions(changes: Iterable[tuple[str, Values | None]], mark: Mark) -> Iterator[_Action]:
+def _actions(
+    changes: Iterable[tuple[str, Values | None]], mark: PublishedState
+) -> Iterator[_Action]:
     encode = msgspec.json.Encoder().encode_lines
     for key, values in changes:
         target = {"_id": mapping.document_id(key)}
@@ -141,7 +145,7 @@ def _bulks(actions: Iterable[_Action]) -> Iterator[list[_Action]]:
         yield bulk
 
 
-def _send(server: Connection, path: str, actions: list[_Action]) -> tuple[int, dict[str, str]]:
+def _send(server: RestClient, path: str, actions: list[_Action]) -> tuple[int, dict[str, str]]:
     written = 0
     rejected: dict[str, str] = {}
     for wait in (*rest_client.WAITS, None):

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from rulecrawl.search.query import Condition, Exact, Phrase, Query, Range, spellings
-from rulecrawl.search.server.mapping import CHARACTERS, Contents, field_name, number_field
+from rulecrawl.search.query import Condition, Exact, Phrase, Range, SearchQuery, spellings
+from rulecrawl.search.server.mapping import CHARACTERS, IndexContents, field_name, number_field
 from rulecrawl.search.text import UNSPACED
 from rulecrawl.search.values import is_number, texts_of
 
@@ -15,14 +15,14 @@ Json = dict[str, Any]
 _runs = re.compile(f"[{UNSPACED}]+").findall
 
 
-def request(query: Query, contents: Contents) -> Json:
+def request(query: SearchQuery, contents: IndexContents) -> Json:
     if not query.wanted and not query.unwanted:
         return {"match_none": {}}
     must = [_any([_condition(one, contents) for one in group]) for group in query.wanted]
     return {"bool": {"must": must, "must_not": [_condition(c, contents) for c in query.unwanted]}}
 
 
-def _condition(condition: Condition, contents: Contents) -> Json:
+def _condition(condition: Condition, contents: IndexContents) -> Json:
     layout, field = contents.layout, condition.field
     if field is not None and field not in layout.columns:
         return _any([])
@@ -48,7 +48,7 @@ def _condition(condition: Condition, contents: Contents) -> Json:
     return {"bool": {"must": must}} if must else _any([])
 
 
-def _phrase(phrase: Phrase, name: str, contents: Contents) -> Json:
+def _phrase(phrase: Phrase, name: str, contents: IndexContents) -> Json:
     field, text, boost = field_name(name), " ".join(phrase), contents.layout.fields[name]
     runs = _runs(text)
     must: list[Json] = [{"match_phrase": {field: text}}]

@@ -24,7 +24,7 @@ _FORM = "write it as opensearch://USER:PASSWORD@HOST:PORT/NAME, with / ? # @ in 
 _is_name = re.compile(r"[^\W_][\w.-]{0,99}").fullmatch
 
 
-class Connection:
+class RestClient:
     """Connects on first use. No message holds the password."""
 
     def __init__(self, url: str) -> None:

@@ -15,9 +15,9 @@ from rulecrawl.search.choosing import check_page, choose_tables
 from rulecrawl.search.hits import Hit, Match, needed, ranked
 from rulecrawl.search.query import parse
 from rulecrawl.search.server import mapping
-from rulecrawl.search.server.mapping import Contents, Mark
+from rulecrawl.search.server.mapping import IndexContents, PublishedState
 from rulecrawl.search.server.query_dsl import request
-from rulecrawl.search.server.rest_client import Connection
+from rulecrawl.search.server.rest_client import RestClient
 from rulecrawl.search.suggestions import Prefix, Suggestion, can_be_suggested
 from rulecrawl.search.values import texts_of
 
@@ -29,7 +29,7 @@ class ServerIndex:
     """Searches what was exported to a URL. `folder` names the crawl, if the URL does not."""
 
     def __init__(self, url: str, folder: str | os.PathLike[str] | None = None) -> None:
-        self._server = Connection(url)
+        self._server = RestClient(url)
         self._name = self._server.name_for(None if folder is None else Path(folder))
 
     def search(
@@ -61,7 +61,9 @@ class ServerIndex:
     def close(self) -> None:
         self._server.close()
 
-    def _completions(self, contents: Contents, typed: Prefix, limit: int) -> Iterator[Suggestion]:
+    def _completions(
+        self, contents: IndexContents, typed: Prefix, limit: int
+    ) -> Iterator[Suggestion]:
         layout = contents.layout
         how = {"field": mapping.SUGGEST, "size": min(3 * limit, _DEEPEST), "skip_duplicates": True}
         asked = {"values": {"prefix": typed.folded[: mapping.LONGEST_INPUT], "completion": how}}
@@ -74,12 +76,12 @@ class ServerIndex:
                     if can_be_suggested(text, layout) and typed.is_in(text):
                         yield Suggestion(text, weight)
 
-    def _ask(self, contents: Contents, body: dict[str, Any]) -> Any:
+    def _ask(self, contents: IndexContents, body: dict[str, Any]) -> Any:
         body |= {"_source": {"excludes": [mapping.SUGGEST]}, "track_total_hits": False}
         path = f"{path_of(contents)}/_search?allow_partial_search_results=false"
         return self._server.call("POST", path, body)
 
-    def _tables(self, wanted: str | None) -> list[Contents]:
+    def _tables(self, wanted: str | None) -> list[IndexContents]:
         marks = marks_at(self._server, f"/{quote(self._name)}")
         tables = {mark.contents.table: mark.contents for mark in marks if mark}
         if not tables:
@@ -90,16 +92,16 @@ class ServerIndex:
         return [tables[name] for name in choose_tables(sorted(tables), wanted)]
 
 
-def path_of(contents: Contents) -> str:
+def path_of(contents: IndexContents) -> str:
     return f"/{quote(mapping.index_name(contents.name, contents.table))}"
 
 
-def marks_at(server: Connection, path: str) -> list[Mark | None]:
+def marks_at(server: RestClient, path: str) -> list[PublishedState | None]:
     """One for each index at that path: None if rulecrawl did not make it."""
     indexes = server.call("GET", f"{path}/_mapping", allow=(404,)) or {}
     try:
         found = [one["mappings"].get("_meta", {}).get("rulecrawl") for one in indexes.values()]
-        return msgspec.convert(found, list[Mark | None])
+        return msgspec.convert(found, list[PublishedState | None])
     except (KeyError, TypeError, msgspec.ValidationError):
         problem = f"{server.place}{path} is not as this rulecrawl writes it"
         raise StoreError(f"{problem}. Delete it, or export under another name.") from None
