@@ -9,7 +9,7 @@ import xlsxwriter
 
 from benchmarks.infer import corpus, suite
 from rulecrawl.infer import api
-from rulecrawl.infer.html.columns import Columns
+from rulecrawl.infer.html.columns import ColumnFinder
 from rulecrawl.infer.html.row_detection import Rows
 from rulecrawl.job.reading import read_data
 from rulecrawl.model.response import Response
@@ -74,7 +74,7 @@ def test_a_short_split_row_takes_no_value_from_the_next():
         for name in NAMES
     )
     page = sample(f"<section>{blocks}</section>")
-    finder = Columns(page, Rows(page.root.select("div:has(b)"), split=True))
+    finder = ColumnFinder(page, Rows(page.root.select("div:has(b)"), split=True))
     assert len(finder.all()) > 1
     for found in finder.all():
         assert all(v.startswith(n) for n, v in zip(NAMES, finder.values(found), strict=True) if v)

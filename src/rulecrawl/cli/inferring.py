@@ -54,7 +54,9 @@ def init(options: Namespace) -> int:
 class _Survey:
     """One small crawl, so that robots.txt, delays and cookies hold across its few requests."""
 
-    def __init__(self, request: api.Request, examples: dict[str, str], *, render: bool) -> None:
+    def __init__(
+        self, request: api.StartRequest, examples: dict[str, str], *, render: bool
+    ) -> None:
         self._start, self._fetch = request.mission, request.fetch
         self._examples = examples
         self._render = {"render": True} if render else {}
@@ -153,7 +155,7 @@ class _Survey:
         return api.build_job(self._start, proposal, detail and self._render | detail, self._fetch)
 
 
-def _request(source: str) -> api.Request:
+def _request(source: str) -> api.StartRequest:
     if source == "-":
         if sys.stdin.isatty():
             say("Paste the cURL command. End with Enter and Ctrl-D (Windows: Ctrl-Z, Enter).")
@@ -193,7 +195,7 @@ def _write(job: dict[str, Any], output: Path | None) -> None:
         raise UsageError(f"{output} cannot be written: {error.strerror}") from None
 
 
-def _next_steps(request: api.Request, output: Path | None) -> list[str]:
+def _next_steps(request: api.StartRequest, output: Path | None) -> list[str]:
     import shlex
 
     lines = [f"Wrote {output}." if output else "Save the job as job.yaml, or add -o job.yaml."]

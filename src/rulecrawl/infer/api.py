@@ -10,17 +10,33 @@ from typing import Any, TypeVar
 from rulecrawl.document import markup
 from rulecrawl.document.markup import Element
 from rulecrawl.infer import feeds, spreadsheets
-from rulecrawl.infer.curl.command import Request, is_curl, parse_curl, start_of
+from rulecrawl.infer.curl.command import StartRequest, is_curl, parse_curl, start_of
 from rulecrawl.infer.html import paging, webpages
 from rulecrawl.infer.json import record_lists, script_data
-from rulecrawl.infer.sample import Data, NothingFound, Part, Pick, Proposal, Sample, Target
+from rulecrawl.infer.sample import ClickTarget, Data, NothingFound, Part, Pick, Proposal, Sample
 from rulecrawl.infer.words import unused
 from rulecrawl.infer.writing import build_job, to_yaml
 
 __all__ = [
-    "NothingFound", "Pick", "Proposal", "Request", "Sample", "Target", "build_job",
-    "from_examples", "is_curl", "needs_rendering", "parse_curl", "pick", "pick_follow",
-    "pick_next", "propose", "propose_detail", "start_of", "to_yaml", "why_nothing",
+    "ClickTarget",
+    "NothingFound",
+    "Pick",
+    "Proposal",
+    "Sample",
+    "StartRequest",
+    "build_job",
+    "from_examples",
+    "is_curl",
+    "needs_rendering",
+    "parse_curl",
+    "pick",
+    "pick_follow",
+    "pick_next",
+    "propose",
+    "propose_detail",
+    "start_of",
+    "to_yaml",
+    "why_nothing",
 ]  # fmt: skip
 
 T = TypeVar("T")
@@ -81,8 +97,8 @@ def why_nothing(sample: Sample) -> str:
 
 def pick(
     sample: Sample,
-    include: Sequence[Target],
-    exclude: Sequence[Target] = (),
+    include: Sequence[ClickTarget],
+    exclude: Sequence[ClickTarget] = (),
     *,
     each: Any = None,
     single: bool = False,
@@ -113,7 +129,7 @@ def pick(
     return found._replace(name=unused(found.name, taken))
 
 
-def pick_next(sample: Sample, target: Target) -> Data:
+def pick_next(sample: Sample, target: ClickTarget) -> Data:
     """The `paginate` for a clicked link, or for a next URL, cursor or page number in JSON."""
     if sample.format == "json":
         return record_lists.pick_next(sample, _as(tuple, target))
@@ -121,7 +137,9 @@ def pick_next(sample: Sample, target: Target) -> Data:
     return feeds.pick_next(element) if sample.format == "xml" else paging.paging_by(sample, element)
 
 
-def pick_follow(sample: Sample, target: Target, each: Any = None, url: str | None = None) -> Data:
+def pick_follow(
+    sample: Sample, target: ClickTarget, each: Any = None, url: str | None = None
+) -> Data:
     """The `follow` rule for a clicked link and its like, with no `page` yet.
 
     For an id in JSON, `url` is one real address that holds it. The rule is then a template of the
@@ -156,7 +174,7 @@ def from_examples(sample: Sample, examples: Mapping[str, str]) -> Proposal:
             raise NothingFound(why_nothing(sample))
 
 
-def _as(kind: type[T], target: Target) -> T:
+def _as(kind: type[T], target: ClickTarget) -> T:
     if not isinstance(target, kind):
         raise NothingFound("That is no value of this document.")
     return target

@@ -23,7 +23,7 @@ from rulecrawl.rules.selectors import Kind
 Data = dict[str, Any]
 Path = tuple[str | int, ...]
 # What a click lands on: an element, a path in JSON, or a sheet's column.
-Target = Element | Path | str
+ClickTarget = Element | Path | str
 Part = Literal["auto", "text", "link", "image"]
 
 
@@ -51,7 +51,7 @@ class Pick(NamedTuple):
     name: str
     rule: Any
     type: str | None
-    matches: list[Target]
+    matches: list[ClickTarget]
 
 
 class Sample:

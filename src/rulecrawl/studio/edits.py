@@ -253,7 +253,7 @@ class Editor:
             url = sample.link(link.attr("href"))
         self.opened = url
 
-    def _key_by_link(self, sample: infer.Sample, target: infer.Target) -> None:
+    def _key_by_link(self, sample: infer.Sample, target: infer.ClickTarget) -> None:
         """If each row has a link of its own, its column is the key. It is added if need be."""
         if not self._names():
             return

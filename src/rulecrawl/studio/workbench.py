@@ -196,7 +196,7 @@ def _require_secrets(job: Job) -> None:
         raise Refused("secrets", f"Enter the value of {names}.", names)
 
 
-def _request_in(text: str) -> infer.Request:
+def _request_in(text: str) -> infer.StartRequest:
     if infer.is_curl(text):
         return infer.parse_curl(text)
     url = text if "://" in text else f"https://{text}"

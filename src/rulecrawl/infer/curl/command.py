@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl, quote
 
 import msgspec
 
-from rulecrawl.infer.curl.redactor import Vault
+from rulecrawl.infer.curl.redactor import SecretRedactor
 from rulecrawl.infer.curl.shell import split_command
 from rulecrawl.infer.sample import Data
 from rulecrawl.model import bodies, urls
@@ -35,7 +35,7 @@ _ABOUT_ONE_REQUEST = ("content-type", "accept", "x-requested-with", "origin", "r
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII).fullmatch
 
 
-class Request(NamedTuple):
+class StartRequest(NamedTuple):
     # As a job writes it, with `${NAME}` for each secret.
     mission: Data
     # The values of those names. They belong in the environment, and never in a file.
@@ -52,13 +52,13 @@ def is_curl(text: str) -> bool:
     return re.match(r"(?i)[\s\ufeff]*(?:\$ )?curl(?:\.exe)?\s", text) is not None
 
 
-def start_of(url: str) -> Request:
+def start_of(url: str) -> StartRequest:
     """A typed URL as a mission."""
-    vault = Vault(_absolute(url))
-    return Request({"url": vault.url()}, vault.secrets, {}, [], vault.places)
+    redactor = SecretRedactor(_absolute(url))
+    return StartRequest({"url": redactor.url()}, redactor.secrets, {}, [], redactor.places)
 
 
-def parse_curl(text: str) -> Request:
+def parse_curl(text: str) -> StartRequest:
     """Raises UsageError. No message repeats a value from the command."""
     if not is_curl(text):
         raise UsageError('A cURL command starts with "curl". Choose "Copy as cURL" in the browser.')
@@ -74,16 +74,16 @@ def parse_curl(text: str) -> Request:
         url = re.sub(r"\\([\[\]{}])", r"\1", url)
     if "get" in options and body is not None:
         url, body = f"{url}{'&' if '?' in url else '?'}{body}", None
-    vault = Vault(_absolute(url))
+    redactor = SecretRedactor(_absolute(url))
     headers = _headers(options)
-    mission: Data = {"url": vault.url(options.get("user", [""])[-1])}
-    content = _content(body, options, headers, vault)
+    mission: Data = {"url": redactor.url(options.get("user", [""])[-1])}
+    content = _content(body, options, headers, redactor)
     method = options.get("request", ["POST" if content else "GET"])[-1].upper()
     if method not in METHODS or "head" in options:
         raise UsageError(f"A mission's method is one of {', '.join(METHODS)}.")
     mission |= {"method": method} if method != ("POST" if content else "GET") else {}
     mission |= content
-    written = {name: vault.header(name, value) for name, value in headers.items()}
+    written = {name: redactor.header(name, value) for name, value in headers.items()}
     own = {name: value for name, value in written.items() if name.lower() in _ABOUT_ONE_REQUEST}
     shared = {name: value for name, value in written.items() if name not in own}
     mission |= {"headers": own} if own else {}
@@ -92,8 +92,8 @@ def parse_curl(text: str) -> Request:
         "proxy": "--proxy was left out. See fetch.proxies.",
     }
     left_out = [note for name, note in notes.items() if name in options]
-    return Request(
-        mission, vault.secrets, {"headers": shared} if shared else {}, left_out, vault.places
+    return StartRequest(
+        mission, redactor.secrets, {"headers": shared} if shared else {}, left_out, redactor.places
     )
 
 
@@ -163,7 +163,10 @@ def _headers(options: dict[str, list[str]]) -> dict[str, str]:
 
 
 def _content(
-    body: str | None, options: dict[str, list[str]], headers: dict[str, str], vault: Vault
+    body: str | None,
+    options: dict[str, list[str]],
+    headers: dict[str, str],
+    redactor: SecretRedactor,
 ) -> Data:
     """The mission's `data` or `json`. The content type stays only where it is not the default."""
     spelled = next((name for name in headers if name.lower() == "content-type"), "Content-Type")
@@ -171,7 +174,7 @@ def _content(
         if any(re.match(r"[^=]*=[@<]", part) for part in options.get("form", ())):
             raise UsageError("--form uploads a file, which a mission cannot.")
         headers[spelled] = bodies.MULTIPART
-        return {"data": vault.data(dict(part.partition("=")[::2] for part in parts))}
+        return {"data": redactor.data(dict(part.partition("=")[::2] for part in parts))}
     if body is None:
         return {}
     content_type = headers.get(spelled, bodies.FORM)
@@ -181,14 +184,14 @@ def _content(
             if isinstance(parsed, (dict, list)) and '"raw"' not in body:
                 if content_type.lower().startswith("application/json"):
                     del headers[spelled]
-                return {"json": vault.data(parsed)}
+                return {"json": redactor.data(parsed)}
         except (msgspec.DecodeError, RecursionError):
             pass
     elif bodies.FORM in content_type and (form := _form(body)) is not None:
         headers.pop(spelled, None)
-        return {"data": vault.data(form)}
+        return {"data": redactor.data(form)}
     headers[spelled] = content_type
-    return {"data": vault.text(body, content_type)}
+    return {"data": redactor.text(body, content_type)}
 
 
 def _form(body: str) -> dict[str, str] | None:

@@ -23,7 +23,7 @@ _PAIR_IN_TEXT = re.compile(
 )
 
 
-class Vault:
+class SecretRedactor:
     """Takes the secrets out of a request's parts, and names them after the site."""
 
     def __init__(self, url: str) -> None:

@@ -54,9 +54,11 @@ class Aligner:
         if element not in ours:
             ours[element] = self._traits(element, self._rows.parts(home))
         traits = ours[element]
-        for other in sorted(theirs, key=lambda one: -_likeness(traits, theirs[one]))[:2]:
-            likeness = _likeness(traits, theirs[other])
-            if likeness > 0 and all(_likeness(t, theirs[other]) <= likeness for t in ours.values()):
+        for other in sorted(theirs, key=lambda one: -_similarity(traits, theirs[one]))[:2]:
+            similarity = _similarity(traits, theirs[other])
+            if similarity > 0 and all(
+                _similarity(t, theirs[other]) <= similarity for t in ours.values()
+            ):
                 return other
         return None
 
@@ -99,7 +101,7 @@ def _index(element: Element) -> int:
     return sum(isinstance(one, Element) and one.tag == element.tag for one in before)
 
 
-def _likeness(one: _Traits, other: _Traits) -> float:
+def _similarity(one: _Traits, other: _Traits) -> float:
     if one.label and other.label and one.label != other.label:
         return 0
     same_label = bool(one.label) and one.label == other.label

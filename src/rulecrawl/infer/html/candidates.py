@@ -26,7 +26,7 @@ _LAZY_SOURCES = ("data-src", "data-original", "data-lazy-src", "data-lazy", "src
 _BLOCKS = "div, p, ul, ol, dl, table, h1, h2, h3, h4, h5, h6, section"
 
 
-class Spot(NamedTuple):
+class Candidate(NamedTuple):
     element: Element
     # How the value is read from the element, as the keys of a rule. Empty for its text.
     read: Data
@@ -101,7 +101,7 @@ def _may_be_label(element: Element, text: str) -> bool:
     return is_pair and siblings.index(element) % 2 == 0 and not element.select_one("a")
 
 
-def labelled_parts(element: Element, is_label: IsLabel) -> list[Spot]:
+def labelled_parts(element: Element, is_label: IsLabel) -> list[Candidate]:
     """The values in a text such as "Author: Ann  Date: 2027-01-02"."""
     if len(element.text) > 600 or element.select_one(_BLOCKS):
         return []
@@ -115,7 +115,7 @@ def labelled_parts(element: Element, is_label: IsLabel) -> list[Spot]:
         value = rf"(?![^\W\d]+[:：])(.+?)(?:[\s|·•;；,，]+{any_label}[:：]|\n|$)"
     patterns = {label: rf"{_escaped(label)}\s*[:：] *+{value}" for label in labels}
     return [
-        Spot(element, {"as": "lines", "then": {"regex": pattern}}, label)
+        Candidate(element, {"as": "lines", "then": {"regex": pattern}}, label)
         for label, pattern in patterns.items()
     ]
 
@@ -129,12 +129,12 @@ def _escaped(text: str) -> str:
     return re.escape(text).replace("\\ ", " ")
 
 
-def text_node(element: Element, index: int) -> Spot:
-    return Spot(element, {"then": {"xpath": f"text()[normalize-space()][{index + 1}]"}})
+def text_node(element: Element, index: int) -> Candidate:
+    return Candidate(element, {"then": {"xpath": f"text()[normalize-space()][{index + 1}]"}})
 
 
-def text_after(element: Element) -> Spot:
-    return Spot(element, {"then": {"xpath": "following-sibling::node()[1][self::text()]"}})
+def text_after(element: Element) -> Candidate:
+    return Candidate(element, {"then": {"xpath": "following-sibling::node()[1][self::text()]"}})
 
 
 def own_pieces(element: Element) -> list[str]:
@@ -142,30 +142,32 @@ def own_pieces(element: Element) -> list[str]:
     return [" ".join(str(piece).split()) for piece in pieces] if isinstance(pieces, list) else []
 
 
-def link_in(element: Element) -> Spot | None:
+def link_in(element: Element) -> Candidate | None:
     link = element.closest("a[href]") or element.select_one("a[href]")
-    return Spot(link, {"attr": "href"}) if link else None
+    return Candidate(link, {"attr": "href"}) if link else None
 
 
-def image_in(element: Element) -> Spot | None:
+def image_in(element: Element) -> Candidate | None:
     image = element if element.tag == "img" else element.select_one("img")
     source = image and next((name for name in _LAZY_SOURCES if image.attr(name)), None)
-    return Spot(image, {"attr": source}) if image and source else None
+    return Candidate(image, {"attr": source}) if image and source else None
 
 
-def clicked(element: Element, part: Part, is_label: IsLabel) -> Spot | None:
+def clicked(element: Element, part: Part, is_label: IsLabel) -> Candidate | None:
     """The value that a click on this element most likely means."""
     if part in ("link", "image"):
         return link_in(element) if part == "link" else image_in(element)
     if part == "auto" and not element.text.strip():
-        return image_in(element) or _described(element) or link_in(element) or Spot(element, {})
+        return (
+            image_in(element) or _described(element) or link_in(element) or Candidate(element, {})
+        )
     labelled = labelled_parts(element, is_label)
     if len(labelled) == 1 and text_of(element).startswith(labelled[0].label):
         return labelled[0]
     return _whole(element)
 
 
-def spots_in(element: Element, is_label: IsLabel, depth: int = 0) -> Iterator[Spot]:
+def candidates_in(element: Element, is_label: IsLabel, depth: int = 0) -> Iterator[Candidate]:
     """Every value in an element, in reading order."""
     if element.tag in words.UNSEEN or element.tag == "button" or depth > 40:
         return
@@ -173,7 +175,7 @@ def spots_in(element: Element, is_label: IsLabel, depth: int = 0) -> Iterator[Sp
         yield from filter(None, [image_in(element)])
         return
     if element.tag == "pre":
-        yield Spot(element, {})
+        yield Candidate(element, {})
         return
     pieces = [piece for piece in own_pieces(element) if _HAS_WORD(piece)]
     inner = children(element)
@@ -189,17 +191,17 @@ def spots_in(element: Element, is_label: IsLabel, depth: int = 0) -> Iterator[Sp
         numbered = enumerate(own_pieces(element))
         yield from (text_node(element, index) for index, piece in numbered if piece in pieces)
     elif pieces:
-        yield Spot(element, OWN_TEXT)
+        yield Candidate(element, OWN_TEXT)
     elif described := not element.text.strip() and _described(element):
         yield described
     for child in inner:
         if not (
             child.tag in ("dt", "th", "label") and is_label(f"{text_of(child)}:") and _leads(child)
         ):
-            yield from spots_in(child, is_label, depth + 1)
+            yield from candidates_in(child, is_label, depth + 1)
     href = element.attr("href") if element.tag == "a" else None
     if href and not href.lstrip().lower().startswith(("#", "javascript:")):
-        yield Spot(element, {"attr": "href"})
+        yield Candidate(element, {"attr": "href"})
 
 
 def _leads(element: Element) -> bool:
@@ -225,16 +227,16 @@ def _is_one_text(element: Element, pieces: list[str], inner: list[Element]) -> b
     return is_decoration or is_sentence or not any(_HAS_WORD(one.text[1:]) for one in worded)
 
 
-def _whole(element: Element) -> Spot:
+def _whole(element: Element) -> Candidate:
     if element.tag == "time" and element.attr("datetime"):
-        return Spot(element, {"attr": "datetime"})
-    return Spot(element, {})
+        return Candidate(element, {"attr": "datetime"})
+    return Candidate(element, {})
 
 
-def _described(element: Element) -> Spot | None:
+def _described(element: Element) -> Candidate | None:
     """The value of an element that has no text, such as a row of stars."""
     names = ["content", "datetime"] if element.attr("itemprop") or element.tag == "time" else []
     if element.tag != "a" and not words.own_words(element).isdisjoint(("rating", "stars", "score")):
         names += ["data-rating", "data-score", "data-value", "title", "aria-label"]
     name = next((name for name in names if element.attr(name)), None)
-    return Spot(element, {"attr": name}) if name else None
+    return Candidate(element, {"attr": name}) if name else None

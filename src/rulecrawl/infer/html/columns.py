@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 from rulecrawl.document.markup import Element
 from rulecrawl.infer import words
-from rulecrawl.infer.html import candidates as spots
-from rulecrawl.infer.html import locators
+from rulecrawl.infer.html import candidates, locators
 from rulecrawl.infer.html.alignment import Aligner
-from rulecrawl.infer.html.candidates import Spot, bare, text_of
+from rulecrawl.infer.html.candidates import Candidate, bare, text_of
 from rulecrawl.infer.html.row_detection import Rows, spread, width
 from rulecrawl.infer.sample import Data, Sample
 from rulecrawl.infer.value_types import shape_of
@@ -25,8 +24,8 @@ _WRONG_EVERYWHERE = 100
 _PLURALS = frozenset({"tags", "genres", "categories", "keywords", "labels", "topics", "skills"})
 
 
-class Column(NamedTuple):
-    spot: Spot
+class InferredColumn(NamedTuple):
+    candidate: Candidate
     # Selects the elements, and `rule` their values.
     locator: Data
     rule: Data
@@ -34,7 +33,7 @@ class Column(NamedTuple):
     cost: float = 0
 
 
-class Columns:
+class ColumnFinder:
     """Finds rules that are relative to these rows."""
 
     def __init__(self, sample: Sample, rows: Rows) -> None:
@@ -61,21 +60,24 @@ class Columns:
         return self._labels[text]
 
     def column(
-        self, spot: Spot, include: Sequence[Element] = (), exclude: Collection[Element] = ()
-    ) -> Column | None:
+        self,
+        candidate: Candidate,
+        include: Sequence[Element] = (),
+        exclude: Collection[Element] = (),
+    ) -> InferredColumn | None:
         """`include` must match too, and `exclude` must not. None if no rule can do that."""
-        best = self._column(spot, include, exclude)
-        if best is None or spot.read or include or exclude:
+        best = self._column(candidate, include, exclude)
+        if best is None or candidate.read or include or exclude:
             return best
         # The same text is often in several wrappers, and one of them has the better name.
-        text, inner = text_of(spot.element), spot.element
+        text, inner = text_of(candidate.element), candidate.element
         for outer in islice(words.lineage(inner), 1, 4):
             if inner.tag == "a" or outer in self.rows.members or text_of(outer) != text:
                 break
-            inner, other = outer, self._column(Spot(outer, {}), (), ())
+            inner, other = outer, self._column(Candidate(outer, {}), (), ())
             # A link's text is a whole, however it is styled inside.
             allowance = 1.5 * (
-                outer.tag == "a" and spot.element.tag not in ("div", *words.HEADINGS)
+                outer.tag == "a" and candidate.element.tag not in ("div", *words.HEADINGS)
             )
             if other and other.cost <= best.cost + allowance and "many" not in best.rule:
                 pairs = zip(self.values(best), self.values(other), strict=True)
@@ -83,9 +85,9 @@ class Columns:
         return best
 
     def _column(
-        self, spot: Spot, include: Sequence[Element], exclude: Collection[Element]
-    ) -> Column | None:
-        element, rows = spot.element, self.rows
+        self, candidate: Candidate, include: Sequence[Element], exclude: Collection[Element]
+    ) -> InferredColumn | None:
+        element, rows = candidate.element, self.rows
         home = rows.head_of(element)
         if home is None or not set(rows.parts(home)) & set(words.lineage(element)):
             return None
@@ -99,17 +101,19 @@ class Columns:
                 expected[head] = None
         expected |= fixed
         many = any(fixed.get(rows.head_of(one) or one, one) != one for one in include)
-        many = many or (not exclude and self._is_one_of_many(spot, home, expected))
-        candidates = [*locators.in_row(element, rows.parts(home), self.is_label)]
-        cost, locator = self._best(candidates, expected, fixed, set(exclude), many=many)
+        many = many or (not exclude and self._is_one_of_many(candidate, home, expected))
+        priced = [*locators.in_row(element, rows.parts(home), self.is_label)]
+        cost, locator = self._best(priced, expected, fixed, set(exclude), many=many)
         if locator is None:
-            return self._either(spot, include, exclude) if include else None
-        read = spot.read or self._fuller_title([one for one in expected.values() if one])
+            return self._either(candidate, include, exclude) if include else None
+        read = candidate.read or self._fuller_title([one for one in expected.values() if one])
         rule = locators.chained(locator, read) | ({"many": True} if many else {})
-        label = spots.label_of(element, self.is_label) if element != home else None
-        return Column(spot, locator, rule, spot.label or (bare(label.text) if label else ""), cost)
+        label = candidates.label_of(element, self.is_label) if element != home else None
+        return InferredColumn(
+            candidate, locator, rule, candidate.label or (bare(label.text) if label else ""), cost
+        )
 
-    def values(self, column: Column) -> list[Any]:
+    def values(self, column: InferredColumn) -> list[Any]:
         """The column's texts in the sampled rows."""
         selector = {key: value for key, value in column.rule.items() if key != "many"}
         limit = None if "many" in column.rule else 1
@@ -120,32 +124,32 @@ class Columns:
             for found in self.sample.select(selector, self._heads)
         ]
 
-    def matches(self, column: Column) -> list[Element]:
+    def matches(self, column: InferredColumn) -> list[Element]:
         groups = self.sample.select(column.locator, self.rows.heads)
         return [one for group in groups for one in (group if "many" in column.rule else group[:1])]
 
-    def all(self) -> list[Column]:
+    def all(self) -> list[InferredColumn]:
         """A column for each value that the rows have."""
-        columns: list[Column] = []
+        columns: list[InferredColumn] = []
         seen_values: list[list[Any]] = []
         covered: set[tuple[Element, str]] = set()
         whole: set[Element] = set()
 
-        def is_new(spot: Spot) -> bool:
-            is_text = not (spot.is_link or spot.is_image)
-            is_read = is_text and not whole.isdisjoint(islice(words.lineage(spot.element), 6))
-            return spot.identity not in covered and not is_read
+        def is_new(candidate: Candidate) -> bool:
+            is_text = not (candidate.is_link or candidate.is_image)
+            is_read = is_text and not whole.isdisjoint(islice(words.lineage(candidate.element), 6))
+            return candidate.identity not in covered and not is_read
 
-        for spot in islice(filter(is_new, self._spots()), 3 * MAX_COLUMNS):
-            column = self.column(spot)
+        for candidate in islice(filter(is_new, self._candidates()), 3 * MAX_COLUMNS):
+            column = self.column(candidate)
             if column is None:
                 continue
             groups = self.sample.select(column.locator, self._heads)
             found = [
                 one for group in groups for one in group[: None if "many" in column.rule else 1]
             ]
-            covered.update(spot._replace(element=one).identity for one in found)
-            whole.update(() if spot.read else found)
+            covered.update(candidate._replace(element=one).identity for one in found)
+            whole.update(() if candidate.read else found)
             values = self.values(column)
             if self._is_worth_keeping(column, values, seen_values):
                 columns.append(column)
@@ -156,42 +160,50 @@ class Columns:
             for column in columns
             if column.label
             or "attr" in column.rule
-            or whole.isdisjoint(islice(words.lineage(column.spot.element), not column.spot.read, 6))
+            or whole.isdisjoint(
+                islice(words.lineage(column.candidate.element), not column.candidate.read, 6)
+            )
         ]
         return kept[:MAX_COLUMNS]
 
-    def _spots(self) -> Iterator[Spot]:
+    def _candidates(self) -> Iterator[Candidate]:
         by_row = []
         for head in self._heads:
-            found = [s for part in self.rows.parts(head) for s in self._spots_in(part)]
+            found = [s for part in self.rows.parts(head) for s in self._candidates_in(part)]
             # A picture's link is most often the title's too, and the title makes the better rule.
-            found.sort(key=lambda spot: spot.is_link and not spot.element.text.strip())
+            found.sort(
+                key=lambda candidate: candidate.is_link and not candidate.element.text.strip()
+            )
             after = head.next_sibling
             if (
                 after is not None
                 and not isinstance(after, Element)
                 and width(after.text.strip()) > 2
             ):
-                found.append(spots.text_after(head))
+                found.append(candidates.text_after(head))
             by_row.append(found)
         # A typical row goes first, as the columns take their order from it.
         usual = Counter(map(len, by_row)).most_common(1)[0][0]
         for found in sorted(by_row, key=lambda found: len(found) != usual):
             yield from found
 
-    def _spots_in(self, part: Element) -> Iterator[Spot]:
-        return islice(spots.spots_in(part, self.is_label), MAX_COLUMNS * 2)
+    def _candidates_in(self, part: Element) -> Iterator[Candidate]:
+        return islice(candidates.candidates_in(part, self.is_label), MAX_COLUMNS * 2)
 
-    def _is_worth_keeping(self, column: Column, values: list[Any], seen: list[list[Any]]) -> bool:
+    def _is_worth_keeping(
+        self, column: InferredColumn, values: list[Any], seen: list[list[Any]]
+    ) -> bool:
         filled = [re.sub(r"\W", "", value) for value in values if re.search(r"\w", value)]
-        element = column.spot.element
+        element = column.candidate.element
         is_named = bool(column.label) or any(c < 2 for c, _ in words.tests_for(element))
         # A rare badge is worth a column. The rare markup of long texts is not.
         is_brief = len(seen) < 10 and max(map(len, self._texts)) < 600
         if len(filled) < (1 if is_named and is_brief else max(2, len(values) / 4)):
             return False
         if len(set(filled)) == 1:
-            is_furniture = column.spot.read or element.closest("a") or element.text[-1:] in ":："
+            is_furniture = (
+                column.candidate.read or element.closest("a") or element.text[-1:] in ":："
+            )
             is_caption = element.tag in ("th", "dt", "label") or "label" in words.own_words(element)
             if not column.label and (is_furniture or is_caption or not is_named):
                 return False
@@ -202,7 +214,7 @@ class Columns:
 
     def _best(
         self,
-        candidates: list[tuple[float, Data]],
+        priced: list[tuple[float, Data]],
         expected: dict[Element, Element | None],
         fixed: dict[Element, Element],
         exclude: set[Element],
@@ -210,8 +222,8 @@ class Columns:
         many: bool,
     ) -> tuple[float, Data | None]:
         heads, best, lowest = list(expected), None, float("inf")
-        candidates.sort(key=lambda pair: pair[0])
-        for cost, locator in [*candidates[:_TRIED], *candidates[_TRIED:][-4:]]:
+        priced.sort(key=lambda pair: pair[0])
+        for cost, locator in [*priced[:_TRIED], *priced[_TRIED:][-4:]]:
             if cost >= lowest:
                 break
             ours = self.sample.select(locator, list(fixed))
@@ -238,28 +250,28 @@ class Columns:
         return lowest, best
 
     def _either(
-        self, spot: Spot, include: Sequence[Element], exclude: Collection[Element]
-    ) -> Column | None:
+        self, candidate: Candidate, include: Sequence[Element], exclude: Collection[Element]
+    ) -> InferredColumn | None:
         """Values that no one selector reaches, such as a price and a sale price."""
-        found = [self.column(spot._replace(element=one), (), exclude) for one in include]
-        first = self.column(spot, (), exclude)
+        found = [self.column(candidate._replace(element=one), (), exclude) for one in include]
+        first = self.column(candidate, (), exclude)
         selectors = [column.locator.get("css") if column else None for column in [first, *found]]
         if first is None or not all(css and css[0] != "+" and css != "." for css in selectors):
             return None
         locator = {"css": ", ".join(dict.fromkeys(map(str, selectors)))}
-        return first._replace(locator=locator, rule={**locator, **spot.read})
+        return first._replace(locator=locator, rule={**locator, **candidate.read})
 
     def _is_one_of_many(
-        self, spot: Spot, home: Element, expected: dict[Element, Element | None]
+        self, candidate: Candidate, home: Element, expected: dict[Element, Element | None]
     ) -> bool:
         """Whether the value is one of a row's tags, authors or the like."""
-        if (spot.read and not spot.is_link) or spot.element.parent == home.parent:
+        if (candidate.read and not candidate.is_link) or candidate.element.parent == home.parent:
             return False
         runs = [_run_of(one) for one in expected.values() if one and one not in expected]
         sizes = set(map(len, runs))
-        if max(sizes, default=1) == 1 or spots.label_of(spot.element, self.is_label):
+        if max(sizes, default=1) == 1 or candidates.label_of(candidate.element, self.is_label):
             return False
-        near = islice(words.lineage(spot.element), 3)
+        near = islice(words.lineage(candidate.element), 3)
         if any(_PLURALS & words.own_words(one) or "tag" in words.own_words(one) for one in near):
             return True
         between = (one.next_sibling for run in runs for one in run[:-1])
@@ -271,7 +283,7 @@ class Columns:
         texts = [text_of(one) for run in runs for one in run]
         is_uniform = len(set(map(shape_of, texts))) == 1 and max(map(width, texts)) < 40
         has_labels = any(":" in text or "：" in text for text in texts)
-        is_item = spot.element.tag in ("a", "li") or bool(words.classes(spot.element))
+        is_item = candidate.element.tag in ("a", "li") or bool(words.classes(candidate.element))
         is_usual = sum(len(run) > 1 for run in runs) * 3 >= len(runs)
         return len(sizes) > 1 and is_usual and is_uniform and is_item and not has_labels
 

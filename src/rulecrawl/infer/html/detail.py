@@ -8,10 +8,9 @@ from typing import Any
 
 from rulecrawl.document.markup import Element
 from rulecrawl.infer import words
-from rulecrawl.infer.html import candidates as spots
-from rulecrawl.infer.html import locators
-from rulecrawl.infer.html.candidates import Spot, bare, text_of
-from rulecrawl.infer.html.columns import MAX_COLUMNS, Column
+from rulecrawl.infer.html import candidates, locators
+from rulecrawl.infer.html.candidates import Candidate, bare, text_of
+from rulecrawl.infer.html.columns import MAX_COLUMNS, InferredColumn
 from rulecrawl.infer.html.naming import name_for
 from rulecrawl.infer.html.row_detection import Rows, width
 from rulecrawl.infer.sample import Data, Sample
@@ -29,22 +28,24 @@ def is_label(text: str) -> bool:
     return len(text.split()) <= 4
 
 
-def column_at(sample: Sample, spot: Spot, exclude: Collection[Element] = ()) -> Column | None:
+def column_at(
+    sample: Sample, candidate: Candidate, exclude: Collection[Element] = ()
+) -> InferredColumn | None:
     """The rule for one value of the page."""
     best, lowest = None, float("inf")
-    candidates = locators.below(spot.element, None, is_label)
-    for cost, locator in sorted(candidates, key=lambda pair: pair[0]):
+    priced = locators.below(candidate.element, None, is_label)
+    for cost, locator in sorted(priced, key=lambda pair: pair[0]):
         if cost >= lowest:
             break
         found = sample.select(locator)[0]
         cost += 5 * (len(found) > 1)
-        if found[:1] == [spot.element] and cost < lowest and set(exclude).isdisjoint(found):
+        if found[:1] == [candidate.element] and cost < lowest and set(exclude).isdisjoint(found):
             best, lowest = locator, cost
     if best is None:
         return None
-    label = spots.label_of(spot.element, is_label)
-    name = spot.label or (bare(label.text) if label else "")
-    return Column(spot, best, locators.chained(best, spot.read), name)
+    label = candidates.label_of(candidate.element, is_label)
+    name = candidate.label or (bare(label.text) if label else "")
+    return InferredColumn(candidate, best, locators.chained(best, candidate.read), name)
 
 
 def subjects(sample: Sample) -> list[Data]:
@@ -75,8 +76,8 @@ def detail_fields(sample: Sample, beside: Rows | None = None) -> dict[str, Data]
             add(name, {"jsonld": ".".join([_type_of(item), *path]), **many})
     found = [one for one in _values(sample) if not (beside and beside.head_of(one[1].element))]
     # Each rule is tried on the whole page, so only so many are, and the main text, which is last.
-    for name, spot in found[: MAX_COLUMNS + 10] + found[MAX_COLUMNS + 10 :][-1:]:
-        if column := column_at(sample, spot):
+    for name, candidate in found[: MAX_COLUMNS + 10] + found[MAX_COLUMNS + 10 :][-1:]:
+        if column := column_at(sample, candidate):
             rule = column.rule | ({"as": "lines"} if name == "content" else {})
             add(name or name_for(column, None), rule, is_labelled=bool(column.label))
     if not fields.keys() & {"title", "name", "headline"}:
@@ -104,7 +105,7 @@ def _properties(item: Data, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[
             yield from _properties(first, (key,))
 
 
-def _values(sample: Sample) -> Iterator[tuple[str, Spot]]:
+def _values(sample: Sample) -> Iterator[tuple[str, Candidate]]:
     """Each with its name, where that does not come from the markup."""
     body = sample.root.select_one("main, [role=main]") or sample.root.select_one("body")
     if body is None:
@@ -113,28 +114,30 @@ def _values(sample: Sample) -> Iterator[tuple[str, Spot]]:
     titles = (one for found in headings for one in found if 3 < len(one.text.strip()) < 200)
     title = next((one for one in titles if not words.in_surroundings(one)), None)
     if title is not None:
-        yield "title", Spot(title, {})
+        yield "title", Candidate(title, {})
     content = _main_text(body)
-    for spot in islice(spots.spots_in(body, is_label), _LOOKED_AT):
-        element = spot.element
-        if spot.is_link or words.in_surroundings(element) or element == title:
+    for candidate in islice(candidates.candidates_in(body, is_label), _LOOKED_AT):
+        element = candidate.element
+        if candidate.is_link or words.in_surroundings(element) or element == title:
             continue
-        label = spots.label_of(element, is_label)
+        label = candidates.label_of(element, is_label)
         is_a_fact = (
-            width(element.text) < 60 and (label or spot.label) and not element.closest("dd p, pre")
+            width(element.text) < 60
+            and (label or candidate.label)
+            and not element.closest("dd p, pre")
         )
         is_in_prose = content in set(words.lineage(element)) and not is_a_fact
-        if spot.is_image:
+        if candidate.is_image:
             if not is_in_prose and words.own_words(element) & {"cover", "product", "photo", "main"}:
-                yield "image", spot
+                yield "image", candidate
         elif is_in_prose:
             continue
-        elif label is not None and not spot.label and len(label.holder.text) < 500:
-            yield "", spot if "attr" in spot.read else Spot(label.holder, {})
-        elif spot.label or element.tag == "time" or _KNOWN & words.own_words(element):
-            yield "", spot
+        elif label is not None and not candidate.label and len(label.holder.text) < 500:
+            yield "", candidate if "attr" in candidate.read else Candidate(label.holder, {})
+        elif candidate.label or element.tag == "time" or _KNOWN & words.own_words(element):
+            yield "", candidate
     if content is not None:
-        yield "content", Spot(content, {})
+        yield "content", Candidate(content, {})
 
 
 def _main_text(body: Element) -> Element | None:

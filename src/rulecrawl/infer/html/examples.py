@@ -8,8 +8,8 @@ from typing import NamedTuple
 from rulecrawl.document import markup
 from rulecrawl.document.markup import Element
 from rulecrawl.infer import words
-from rulecrawl.infer.html import candidates as spots
-from rulecrawl.infer.html.candidates import OWN_TEXT, Spot
+from rulecrawl.infer.html import candidates
+from rulecrawl.infer.html.candidates import OWN_TEXT, Candidate
 from rulecrawl.infer.sample import Sample
 
 _FOUND = 200
@@ -17,9 +17,9 @@ _NUMBER = re.compile(r"-?\d[\d,.]*").fullmatch
 _SEPARATORS = "|·•/,，;；–—"
 
 
-class Sighting(NamedTuple):
-    spot: Spot
-    # All the text that the spot gives, of which the example may be a part.
+class Occurrence(NamedTuple):
+    candidate: Candidate
+    # All the text that the candidate gives, of which the example may be a part.
     text: str
     # 0 for a whole visible text.
     doubt: int
@@ -29,7 +29,7 @@ def squeezed(text: str) -> str:
     return "".join(text.split())
 
 
-def sightings(sample: Sample, example: str) -> list[Sighting]:
+def occurrences(sample: Sample, example: str) -> list[Occurrence]:
     """Where the example is, surest first."""
     wanted = squeezed(example)
     holders = islice(_holders(sample.root.select_one("body"), wanted), _FOUND)
@@ -38,7 +38,7 @@ def sightings(sample: Sample, example: str) -> list[Sighting]:
         found += _in_attributes(sample, example)
     if not found and _NUMBER(wanted) and len(whole := wanted.partition(".")[0]) > 3:
         grouped = f"{int(whole):,}{wanted[len(whole) :]}" if whole.isdecimal() else wanted
-        return sightings(sample, grouped) if grouped != wanted else []
+        return occurrences(sample, grouped) if grouped != wanted else []
     return sorted(found, key=lambda one: one.doubt)
 
 
@@ -53,36 +53,36 @@ def _holders(body: Element | None, wanted: str) -> Iterator[Element]:
         pending += (one for one in reversed(inner) if one.tag not in words.UNSEEN)
 
 
-def _in_text(element: Element, example: str) -> Sighting | None:
+def _in_text(element: Element, example: str) -> Occurrence | None:
     wanted = squeezed(example)
     text = markup.text(element)
     if squeezed(text) == wanted:
-        return Sighting(Spot(element, {}), text, 0)
-    for spot in spots.labelled_parts(element, lambda label: label not in example):
-        value = re.search(spot.read["then"]["regex"], markup.lines(element))
+        return Occurrence(Candidate(element, {}), text, 0)
+    for candidate in candidates.labelled_parts(element, lambda label: label not in example):
+        value = re.search(candidate.read["then"]["regex"], markup.lines(element))
         if value and squeezed(value[1]) == wanted:
-            return Sighting(spot, value[1], 1)
+            return Occurrence(candidate, value[1], 1)
     own = markup.own_text(element)
     if squeezed(own) == wanted:
-        return Sighting(Spot(element, OWN_TEXT), own, 1)
-    spot = Spot(element, {})
-    pieces = spots.own_pieces(element)
+        return Occurrence(Candidate(element, OWN_TEXT), own, 1)
+    candidate = Candidate(element, {})
+    pieces = candidates.own_pieces(element)
     for index, piece in enumerate(pieces if markup.has_elements(element) else ()):
         if wanted in squeezed(piece):
             is_alone = len(pieces) == 1
-            spot, text = (
-                Spot(element, OWN_TEXT) if is_alone else spots.text_node(element, index),
+            candidate, text = (
+                Candidate(element, OWN_TEXT) if is_alone else candidates.text_node(element, index),
                 piece,
             )
             break
     if squeezed(text) == wanted:
-        return Sighting(spot, text, 1)
+        return Occurrence(candidate, text, 1)
     # 51 is not in 151.77, nor "art" in "start".
     is_apart = re.search(rf"(?<![A-Za-z\d]){re.escape(example)}(?![A-Za-z]{{3}}|\.?\d)", text)
-    return Sighting(spot, text, 2 + (len(text) > len(example) + 30)) if is_apart else None
+    return Occurrence(candidate, text, 2 + (len(text) > len(example) + 30)) if is_apart else None
 
 
-def _in_attributes(sample: Sample, example: str) -> Iterator[Sighting]:
+def _in_attributes(sample: Sample, example: str) -> Iterator[Occurrence]:
     address = sample.link(example) if re.match(r"https?://|/", example) else None
     example = " ".join(example.split())
     for element in sample.root.select("body *, meta[content]"):
@@ -91,9 +91,9 @@ def _in_attributes(sample: Sample, example: str) -> Iterator[Sighting]:
             is_link = name in ("href", "src") or name.startswith("data-")
             if value.strip() == example or (address and is_link and sample.link(value) == address):
                 doubt = 2 if name == "alt" else 1
-                yield Sighting(Spot(element, {"attr": name}), example, doubt)
+                yield Occurrence(Candidate(element, {"attr": name}), example, doubt)
             elif name == "class" and example in value.split():
-                yield Sighting(Spot(element, {"attr": name}), value, 3)
+                yield Occurrence(Candidate(element, {"attr": name}), value, 3)
 
 
 def cuts(text: str, example: str) -> Iterator[str]:

@@ -12,8 +12,8 @@ from rulecrawl.document.sheets import Sheet
 from rulecrawl.document.tables import read_table
 from rulecrawl.infer import words
 from rulecrawl.infer.html.anchors import selector_for
-from rulecrawl.infer.html.candidates import Spot, text_of
-from rulecrawl.infer.html.columns import MAX_COLUMNS, Column, Columns
+from rulecrawl.infer.html.candidates import Candidate, text_of
+from rulecrawl.infer.html.columns import MAX_COLUMNS, ColumnFinder, InferredColumn
 from rulecrawl.infer.html.locators import chained, text_is
 from rulecrawl.infer.html.naming import name_for
 from rulecrawl.infer.html.row_detection import Rows, is_header, spread, width
@@ -26,16 +26,16 @@ _FILE = re.compile(r"\.(?:pdf|zip|rar|7z|gz|xz|docx?|xlsx?|pptx?|jpe?g|png|mp[34
 _ELSEWHERE = re.compile("author|user|categor|tags|作者|分类")
 
 
-class Field(NamedTuple):
+class InferredField(NamedTuple):
     name: str
     rule: Data
     # Selects the elements that hold the values.
     locator: Data
-    column: Column
-    finder: Columns
+    column: InferredColumn
+    finder: ColumnFinder
 
 
-class Listing:
+class ElementListing:
     """Rows that are elements."""
 
     def __init__(self, sample: Sample, rows: Rows, each: Any = None) -> None:
@@ -48,42 +48,47 @@ class Listing:
         return self._each or selector_for(self.sample.root, self.rows.heads)
 
     @cached_property
-    def _finder(self) -> Columns:
-        return Columns(self.sample, self.rows)
+    def _finder(self) -> ColumnFinder:
+        return ColumnFinder(self.sample, self.rows)
 
     def is_label(self, text: str) -> bool:
         return self._finder.is_label(text)
 
     def field(
-        self, spot: Spot, include: Sequence[Element] = (), exclude: Collection[Element] = ()
-    ) -> Field | None:
-        column = self._finder.column(spot, include, exclude)
+        self,
+        candidate: Candidate,
+        include: Sequence[Element] = (),
+        exclude: Collection[Element] = (),
+    ) -> InferredField | None:
+        column = self._finder.column(candidate, include, exclude)
         return column and self._named(column, has_title=False)
 
-    def fields(self) -> list[Field]:
-        fields: list[Field] = []
+    def fields(self) -> list[InferredField]:
+        fields: list[InferredField] = []
         for column in self._finder.all():
             has_title = any(field.name in ("title", "name") for field in fields)
             field = self._named(column, has_title=has_title)
-            if column.spot.is_link:
+            if column.candidate.is_link:
                 inside = (
-                    f for f in fields if f.column.spot.element.closest("a") == column.spot.element
+                    f
+                    for f in fields
+                    if f.column.candidate.element.closest("a") == column.candidate.element
                 )
                 field = field._replace(name=next((f"{f.name}_url" for f in inside), field.name))
             fields.append(field)
         return fields
 
-    def _named(self, column: Column, *, has_title: bool) -> Field:
-        head = self.rows.head_of(column.spot.element)
+    def _named(self, column: InferredColumn, *, has_title: bool) -> InferredField:
+        head = self.rows.head_of(column.candidate.element)
         if head and self.rows.header and not column.label:
-            line = set(words.lineage(column.spot.element))
+            line = set(words.lineage(column.candidate.element))
             pairs = zip(words.children(self.rows.header), words.children(head), strict=False)
             column = column._replace(label=next((text_of(h) for h, c in pairs if c in line), ""))
         name = name_for(column, head, has_title=has_title)
-        return Field(name, column.rule, column.locator, column, self._finder)
+        return InferredField(name, column.rule, column.locator, column, self._finder)
 
 
-class Table(Listing):
+class TableListing(ElementListing):
     """Rows that are read by their table's headers, so that columns may move."""
 
     def __init__(self, sample: Sample, rows: Rows, sheets: list[Sheet], each: Any) -> None:
@@ -91,52 +96,61 @@ class Table(Listing):
         self._sheets = sheets
 
     def field(
-        self, spot: Spot, include: Sequence[Element] = (), exclude: Collection[Element] = ()
-    ) -> Field | None:
-        line = set(words.lineage(spot.element))
+        self,
+        candidate: Candidate,
+        include: Sequence[Element] = (),
+        exclude: Collection[Element] = (),
+    ) -> InferredField | None:
+        line = set(words.lineage(candidate.element))
         for sheet in self._sheets:
             for cells in sheet.rows:
                 if not line.isdisjoint(cells):
                     index = next(at for at, cell in enumerate(cells) if cell in line)
                     finder = self._cells(sheet.columns[index])
-                    if text_of(cells[index]) == text_of(spot.element) and not spot.read:
-                        spot = spot if spot.element.attr("title") else Spot(cells[index], {})
-                    include = [one for one in include if one.tag == spot.element.tag]
-                    column = finder.column(spot, include, exclude)
+                    if text_of(cells[index]) == text_of(candidate.element) and not candidate.read:
+                        candidate = (
+                            candidate
+                            if candidate.element.attr("title")
+                            else Candidate(cells[index], {})
+                        )
+                    include = [one for one in include if one.tag == candidate.element.tag]
+                    column = finder.column(candidate, include, exclude)
                     return column and self._in_cell(sheet, index, column, finder)
         return None
 
-    def fields(self) -> list[Field]:
+    def fields(self) -> list[InferredField]:
         sheet = self._sheets[0]
         fields = []
         for index, heading in enumerate(sheet.columns[:MAX_COLUMNS]):
             finder = self._cells(heading)
             cell = next((one for one in finder.rows.heads if one.text.strip()), None)
             inner = finder.all() if finder.rows.heads else []
-            texts = [one for one in inner if not (one.spot.is_link or one.spot.is_image)]
+            texts = [one for one in inner if not (one.candidate.is_link or one.candidate.is_image)]
             is_compound = 1 < len(texts) <= 4 and cell and cell.select_one("div, br, small")
             is_special = len(texts) == 1 and texts[0].rule.keys() & {"attr", "many"}
             if cell is not None and not (is_compound or is_special):
-                texts = [Column(Spot(cell, {}), {"css": "."}, {"css": "."}, "")]
-            links = [one for one in inner if one.spot.is_link or one.spot.is_image][:1]
+                texts = [InferredColumn(Candidate(cell, {}), {"css": "."}, {"css": "."}, "")]
+            links = [one for one in inner if one.candidate.is_link or one.candidate.is_image][:1]
             fields += [self._in_cell(sheet, index, column, finder) for column in texts + links]
         return fields
 
-    def _cells(self, heading: str) -> Columns:
+    def _cells(self, heading: str) -> ColumnFinder:
         cells = [
             row[sheet.columns.index(heading)]
             for sheet in self._sheets
             if heading in sheet.columns
             for row in sheet.rows
         ]
-        return Columns(self.sample, Rows([cell for cell in dict.fromkeys(cells) if cell]))
+        return ColumnFinder(self.sample, Rows([cell for cell in dict.fromkeys(cells) if cell]))
 
-    def _in_cell(self, sheet: Sheet, index: int, column: Column, finder: Columns) -> Field:
+    def _in_cell(
+        self, sheet: Sheet, index: int, column: InferredColumn, finder: ColumnFinder
+    ) -> InferredField:
         heading = sheet.columns[index]
         is_unnamed = heading == f"column {index + 1}"
         cell: Data = {"column": index + 1 if is_unnamed else heading}
         name = "" if is_unnamed else words.field_name(heading)
-        if column.spot.is_link:
+        if column.candidate.is_link:
             name = f"{name}_url" if name else "url"
         options = {key: value for key, value in column.rule.items() if key == "many"}
         selector = {key: value for key, value in column.rule.items() if key != "many"}
@@ -144,17 +158,17 @@ class Table(Listing):
             selector = {"css": f"{selector['css']}::attr({selector['attr']})"}
         rule = chained(cell, selector) | options
         name = name or name_for(column, None)
-        return Field(name, rule, chained(cell, column.locator), column, finder)
+        return InferredField(name, rule, chained(cell, column.locator), column, finder)
 
 
-def listing_of(sample: Sample, rows: Rows) -> Listing:
+def listing_of(sample: Sample, rows: Rows) -> ElementListing:
     """A table with headers if the rows are one, and otherwise the rows as they are."""
     if rows.heads[0].tag != "tr" or rows.split:
-        return Listing(sample, _unwrapped(rows))
+        return ElementListing(sample, _unwrapped(rows))
     own = [table for table in dict.fromkeys(h.closest("table") for h in rows.heads) if table]
     headers = [_header_cells(table) for table in own]
     if not own or not all(headers):
-        return Listing(sample, rows)
+        return ElementListing(sample, rows)
     tables = [
         table
         for table in sample.root.select("table")
@@ -162,10 +176,10 @@ def listing_of(sample: Sample, rows: Rows) -> Listing:
     ]
     sheets = [read_table(table, frozenset()) for table in tables]
     if not sheets[0].rows or all(name.startswith("column ") for name in sheets[0].columns):
-        return Listing(sample, rows)
+        return ElementListing(sample, rows)
     if any(len(row) > 1 and len(set(row) - {None}) == 1 for sheet in sheets for row in sheet.rows):
         # Read by headers, a section's name or a pager across the table would be a row.
-        return Listing(sample, Rows(rows.heads, header=headers[0][0].closest("tr")))
+        return ElementListing(sample, Rows(rows.heads, header=headers[0][0].closest("tr")))
     return _table(sample, sheets, {"table": _table_selector(sample, tables, headers[0])})
 
 
@@ -184,14 +198,14 @@ def _table_selector(sample: Sample, tables: list[Element], header: list[Element]
     return next((choice for choice in choices if sample.select(choice)[0] == tables), css)
 
 
-def listing_for(sample: Sample, each: Any, clicked: Element) -> Listing:
+def listing_for(sample: Sample, each: Any, clicked: Element) -> ElementListing:
     """The rows that an `each` already selects."""
     if isinstance(each, dict) and "table" in each:
         tables = sample.select_rows(each["table"])
         return _table(sample, [read_table(table, frozenset()) for table in tables], each)
     heads = [one for one in sample.select_rows(each) if isinstance(one, Element)]
     rows = Rows(heads)
-    return Listing(sample, rows if rows.head_of(clicked) else Rows(heads, split=True), each)
+    return ElementListing(sample, rows if rows.head_of(clicked) else Rows(heads, split=True), each)
 
 
 def _unwrapped(rows: Rows) -> Rows:
@@ -209,10 +223,10 @@ def _unwrapped(rows: Rows) -> Rows:
     return Rows([one[0] for one in inner]) if all(len(one) == 1 for one in inner) else rows
 
 
-def _table(sample: Sample, sheets: list[Sheet], each: Any) -> Table:
+def _table(sample: Sample, sheets: list[Sheet], each: Any) -> TableListing:
     lasts = (next(filter(None, reversed(row)), None) for sheet in sheets for row in sheet.rows)
     heads = [cell.parent for cell in lasts if cell]
-    return Table(sample, Rows(list(dict.fromkeys(heads))), sheets, each)
+    return TableListing(sample, Rows(list(dict.fromkeys(heads))), sheets, each)
 
 
 def _header_cells(table: Element) -> list[Element]:
@@ -231,10 +245,10 @@ def _header_cells(table: Element) -> list[Element]:
     return []
 
 
-def detail_link(sample: Sample, fields: list[Field]) -> Field | None:
+def detail_link(sample: Sample, fields: list[InferredField]) -> InferredField | None:
     """The link that leads to each row's own page on the same site."""
     best, highest = None, 0.5
-    for field in (field for field in fields if field.column.spot.is_link):
+    for field in (field for field in fields if field.column.candidate.is_link):
         links = [sample.link(href) for href in field.finder.values(field.column)]
         site = urls.host(sample.url or "http://page.invalid/").removeprefix("www.")
         pages = {
@@ -253,7 +267,7 @@ def detail_link(sample: Sample, fields: list[Field]) -> Field | None:
     return best
 
 
-def follow_rule(field: Field) -> Data:
+def follow_rule(field: InferredField) -> Data:
     """`follow` takes every match, so a locator that relies on the first must say so."""
     groups = field.finder.sample.select(field.column.locator, spread(field.finder.rows.heads, 60))
     is_ambiguous = any(len({one.attr("href") for one in group}) > 1 for group in groups)

@@ -5,7 +5,7 @@ from itertools import islice
 from rulecrawl.document.markup import Element
 from rulecrawl.infer import words
 from rulecrawl.infer.html.candidates import text_of
-from rulecrawl.infer.html.columns import Column
+from rulecrawl.infer.html.columns import InferredColumn
 from rulecrawl.infer.html.row_detection import width
 from rulecrawl.infer.value_types import shape_of
 from rulecrawl.infer.words import field_name
@@ -20,19 +20,19 @@ _SPELLED_OUT = {"tit": "title", "desc": "description", "img": "image", "pic": "i
 _SPELLED_OUT |= {"tag": "tags", "loc": "location", "cat": "category", "addr": "address"}
 
 
-def name_for(column: Column, top: Element | None, *, has_title: bool = False) -> str:
+def name_for(column: InferredColumn, top: Element | None, *, has_title: bool = False) -> str:
     """`top` is the row. Its own classes describe the whole of it, and not this value."""
-    spot = column.spot
-    if spot.is_image:
+    candidate = column.candidate
+    if candidate.is_image:
         return "image"
-    given = field_name(column.label) or _from_markup(spot.element, top)
-    if spot.is_link:
+    given = field_name(column.label) or _from_markup(candidate.element, top)
+    if candidate.is_link:
         return f"{given}_url" if given and given not in ("title", "name") else "url"
-    text = text_of(spot.element)
+    text = text_of(candidate.element)
     kind = {"date": "date", "money": "price"}.get(shape_of(text))
-    is_heading = spot.element.closest("h1, h2, h3, h4, h5, h6, dt") is not None
-    is_title = is_heading or (spot.element.closest("a") is not None and not text[:1].isdigit())
-    if given or kind or spot.element.tag == "time":
+    is_heading = candidate.element.closest("h1, h2, h3, h4, h5, h6, dt") is not None
+    is_title = is_heading or (candidate.element.closest("a") is not None and not text[:1].isdigit())
+    if given or kind or candidate.element.tag == "time":
         return given or kind or "date"
     if "many" in column.rule:
         return "tags"

@@ -13,7 +13,7 @@ from rulecrawl.document.markup import Element, Node
 from rulecrawl.infer import words
 from rulecrawl.infer.html.similarity import (
     EMPHASIS,
-    Likeness,
+    Similarity,
     has_content,
     is_twin,
     kind_of,
@@ -225,7 +225,7 @@ def widened(rows: Rows, elements: Sequence[Element]) -> Rows:
 
 def fellows(seed: Element) -> Rows:
     """The elements that are of a kind with this one: its siblings, and those of like parents."""
-    is_alike = Likeness(seed)
+    is_alike = Similarity(seed)
     path = [seed]
     holders = [_parent(seed)]
     for ancestor in islice(lineage(holders[0]), 4):
@@ -282,7 +282,7 @@ def _is_split(rows: Rows) -> bool:
     opening = {kind_of(gap[0]) for gap in filled}
     last = next(_siblings_after(rows.heads[-1]), None)
     before = next((s for s in rows.heads[0].previous_siblings if isinstance(s, Element)), None)
-    is_led = before is not None and has_content(before) and Likeness(filled[0][-1])(before)
+    is_led = before is not None and has_content(before) and Similarity(filled[0][-1])(before)
     return last is not None and kind_of(last) in opening and not is_led
 
 

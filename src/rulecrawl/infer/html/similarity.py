@@ -10,7 +10,7 @@ _OPENING_TAG = re.compile(r'<([a-z][\w-]*)(?:[^>]*? class="([^"]*)")?')
 EMPHASIS = frozenset({"b", "i", "em", "strong", "font", "br", "u", "sup", "sub", "mark", "code"})
 
 
-class Likeness:
+class Similarity:
     def __init__(self, seed: Element) -> None:
         self._seed = seed
         self._classes = lasting_classes(seed.attr("class"))

@@ -6,11 +6,16 @@ from typing import Any
 
 from rulecrawl.document.markup import Element
 from rulecrawl.infer import words
-from rulecrawl.infer.html import candidates as spots
-from rulecrawl.infer.html import detail
-from rulecrawl.infer.html.candidates import Spot
-from rulecrawl.infer.html.examples import Sighting, cuts, sightings, squeezed
-from rulecrawl.infer.html.listing import Listing, detail_link, follow_rule, listing_for, listing_of
+from rulecrawl.infer.html import candidates, detail
+from rulecrawl.infer.html.candidates import Candidate
+from rulecrawl.infer.html.examples import Occurrence, cuts, occurrences, squeezed
+from rulecrawl.infer.html.listing import (
+    ElementListing,
+    detail_link,
+    follow_rule,
+    listing_for,
+    listing_of,
+)
 from rulecrawl.infer.html.locators import chained
 from rulecrawl.infer.html.naming import name_for
 from rulecrawl.infer.html.paging import find_paging
@@ -65,14 +70,14 @@ def pick(
         around = [] if single else _plausible(lists_around(include))
         listings = (listing_of(sample, rows) for rows in around[:4])
     for listing in listings:
-        spot, *others = (_clicked(one, part, listing.is_label) for one in include)
-        unwanted = [spots.clicked(one, part, listing.is_label) for one in exclude]
+        candidate, *others = (_clicked(one, part, listing.is_label) for one in include)
+        unwanted = [candidates.clicked(one, part, listing.is_label) for one in exclude]
         wanted, refused = [s.element for s in others], [s.element for s in unwanted if s]
-        field = listing.field(spot, wanted, refused)
+        field = listing.field(candidate, wanted, refused)
         if field is None and any(map(listing.rows.head_of, refused)):
             # Nothing within the rows tells these values apart, so it is their rows that go.
-            listing = Listing(sample, listing.rows.without(refused))
-            field = listing.field(spot, wanted) if listing.rows.heads else None
+            listing = ElementListing(sample, listing.rows.without(refused))
+            field = listing.field(candidate, wanted) if listing.rows.heads else None
         matches = field.finder.matches(field.column) if field else []
         if field and (each is not None or _is_common(len(matches), listing)):
             if refused and not isinstance(listing.each, dict):
@@ -86,32 +91,32 @@ def pick(
             return _pick(sample, listing.each, field.name, field.rule, matches)
     if exclude and each is not None:
         raise NothingFound(_INSEPARABLE, code="alike")
-    spot = _clicked(include[0], part, detail.is_label)
-    column = detail.column_at(sample, spot, exclude)
+    candidate = _clicked(include[0], part, detail.is_label)
+    column = detail.column_at(sample, candidate, exclude)
     if column is None:
         raise NothingFound("No selector tells this from the rest.", code="no_selector")
     rule = column.rule if each is None else {**column.rule, "within": "page"}
-    return _pick(sample, each, name_for(column, None), rule, [spot.element])
+    return _pick(sample, each, name_for(column, None), rule, [candidate.element])
 
 
 def pick_follow(sample: Sample, clicked: Element, each: Any) -> Data:
-    spot = _clicked(clicked, "link", detail.is_label)
+    candidate = _clicked(clicked, "link", detail.is_label)
     if each is not None:
-        if field := listing_for(sample, each, clicked).field(spot):
+        if field := listing_for(sample, each, clicked).field(candidate):
             return follow_rule(field)
     else:
-        for rows in lists_around([spot.element])[:3]:
-            listing = Listing(sample, rows)
-            if field := listing.field(spot):
+        for rows in lists_around([candidate.element])[:3]:
+            listing = ElementListing(sample, rows)
+            if field := listing.field(candidate):
                 return chained({"css": listing.each}, follow_rule(field))
-    column = detail.column_at(sample, spot)
+    column = detail.column_at(sample, candidate)
     if column is None:
         raise NothingFound("No selector tells this link from the rest.", code="no_selector")
     return column.locator if each is None else {**column.locator, "within": "page"}
 
 
 def from_examples(sample: Sample, examples: Mapping[str, str]) -> Proposal:
-    seen = {name: sightings(sample, text) for name, text in examples.items()}
+    seen = {name: occurrences(sample, text) for name, text in examples.items()}
     for name in (name for name, found in seen.items() if not found):
         raise NothingFound(
             f'The text of the example {name}, "{examples[name]}", is not on the page.'
@@ -119,14 +124,14 @@ def from_examples(sample: Sample, examples: Mapping[str, str]) -> Proposal:
     lead = min(seen, key=lambda name: (len(seen[name]), -len(examples[name])))
     choices = []
     for first in seen[lead][:6]:
-        for rows in lists_around([first.spot.element])[:6]:
+        for rows in lists_around([first.candidate.element])[:6]:
             inside = _in_one_row(rows, first, seen) | {lead: first}
             doubt = sum(one.doubt for one in inside.values())
             if len(inside) * 2 > len(seen) and (len(inside) > 1 or _plausible([rows])):
                 choices.append((len(inside), rows.score / (1 + doubt), rows, inside))
     for _, _, rows, inside in sorted(choices, key=lambda one: one[:2], reverse=True)[:4]:
         listing = listing_of(sample, rows)
-        fields = {name: listing.field(one.spot) for name, one in inside.items()}
+        fields = {name: listing.field(one.candidate) for name, one in inside.items()}
         counts = [len(f.finder.matches(f.column)) if f else 0 for f in fields.values()]
         if min(counts) and _is_common(max(counts), listing) and sum(counts) >= 2 * len(counts):
             rules = {name: field.rule for name, field in fields.items() if field}
@@ -140,7 +145,7 @@ def from_examples(sample: Sample, examples: Mapping[str, str]) -> Proposal:
             return Proposal("list", page, len(sample.rows(page)), link and follow_rule(link))
     chosen = {
         name: min(
-            found[:20], key=lambda one: one.doubt + 2 * words.in_surroundings(one.spot.element)
+            found[:20], key=lambda one: one.doubt + 2 * words.in_surroundings(one.candidate.element)
         )
         for name, found in seen.items()
     }
@@ -149,20 +154,20 @@ def from_examples(sample: Sample, examples: Mapping[str, str]) -> Proposal:
 
 
 def _in_one_row(
-    rows: Rows, first: Sighting, seen: Mapping[str, list[Sighting]]
-) -> dict[str, Sighting]:
-    head = rows.head_of(first.spot.element)
-    inside: dict[str, Sighting] = {}
+    rows: Rows, first: Occurrence, seen: Mapping[str, list[Occurrence]]
+) -> dict[str, Occurrence]:
+    head = rows.head_of(first.candidate.element)
+    inside: dict[str, Occurrence] = {}
     for name, found in seen.items():
-        ours = [one for one in found if rows.head_of(one.spot.element) == head]
+        ours = [one for one in found if rows.head_of(one.candidate.element) == head]
         if ours:
             # Two fields may have the same text in the example's row.
             inside[name] = next((one for one in ours if one not in inside.values()), ours[0])
     return inside
 
 
-def _on_page(sample: Sample, name: str, sighting: Sighting) -> Data:
-    column = detail.column_at(sample, sighting.spot)
+def _on_page(sample: Sample, name: str, occurrence: Occurrence) -> Data:
+    column = detail.column_at(sample, occurrence.candidate)
     if column is None:
         raise NothingFound(f"No selector tells the example {name} from the rest of the page.")
     return column.rule
@@ -172,14 +177,14 @@ def _example_page(
     sample: Sample,
     page: Data,
     rules: dict[str, Data],
-    chosen: Mapping[str, Sighting],
+    chosen: Mapping[str, Occurrence],
     examples: Mapping[str, str],
 ) -> Data:
     """Rules that give the examples themselves, where those are only a part of a text."""
     fields, numbers = {}, []
     for name, example in examples.items():
         fields[name], text = rules[name], chosen[name].text
-        if chosen[name].spot.is_link or chosen[name].spot.is_image:
+        if chosen[name].candidate.is_link or chosen[name].candidate.is_image:
             fields[name] = _as_url(sample, rules[name])
         elif squeezed(text) != squeezed(example):
             is_number = re.fullmatch(r"-?\d[\d,.]*", example) and not re.match(r"0\d", example)
@@ -212,10 +217,10 @@ def _list_proposal(sample: Sample, rows: Rows, paging: Data | None) -> Proposal 
     link = detail_link(sample, found)
     fields: dict[str, Data] = {}
     for field in found:
-        spot = field.column.spot
+        candidate = field.column.candidate
         name = "url" if field is link else field.name
         taken = [*fields, "url"] if link and field is not link else list(fields)
-        is_address = spot.is_link or spot.is_image
+        is_address = candidate.is_link or candidate.is_image
         fields[words.unused(name, taken)] = (
             _as_url(sample, field.rule) if is_address else field.rule
         )
@@ -239,7 +244,7 @@ def _without_dividers(sample: Sample, page: Data, read: list[Data]) -> Any:
     filled = [head for head, row in pairs if any(value not in EMPTY for value in row.values())]
     if not 1 < len(filled) < len(heads):
         return None
-    each = Listing(sample, Rows(filled)).each
+    each = ElementListing(sample, Rows(filled)).each
     return each if ":nth-" not in each and sample.select_rows(each) == filled else None
 
 
@@ -260,11 +265,11 @@ def _pick(sample: Sample, each: Any, name: str, rule: Data, matches: list[Elemen
     return Pick(each, name, shortest(rule, "css"), rule.get("type"), list(matches))
 
 
-def _clicked(element: Element, part: Part, is_label: spots.IsLabel) -> Spot:
-    spot = spots.clicked(element, part, is_label)
-    if spot is None:
+def _clicked(element: Element, part: Part, is_label: candidates.IsLabel) -> Candidate:
+    candidate = candidates.clicked(element, part, is_label)
+    if candidate is None:
         raise NothingFound(f"There is no {part} here.", code="no_part")
-    return spot
+    return candidate
 
 
 def _plausible(lists: list[Rows]) -> list[Rows]:
@@ -272,7 +277,7 @@ def _plausible(lists: list[Rows]) -> list[Rows]:
     return [] if any(rows.are_facts for rows in lists[:1]) else [r for r in lists if r.score]
 
 
-def _is_common(matches: int, listing: Listing) -> bool:
+def _is_common(matches: int, listing: ElementListing) -> bool:
     return matches > 1 or len(listing.rows.heads) > 4
 
 
@@ -305,7 +310,7 @@ def _content_size(sample: Sample) -> int:
     for _ in range(5):
         kept = [one for one in pending if one.tag not in words.UNSEEN]
         kept = [one for one in kept if not words.is_surrounding(one)]
-        size += sum(width(squeezed("".join(spots.own_pieces(one)))) for one in kept[:200])
+        size += sum(width(squeezed("".join(candidates.own_pieces(one)))) for one in kept[:200])
         size += sum(width(squeezed(one.text)) for one in kept[200:])
         pending = [child for one in kept[:200] for child in words.children(one)]
     return size + sum(width(squeezed(one.text)) for one in pending if one.tag not in words.UNSEEN)

@@ -11,7 +11,7 @@ import msgspec
 
 from rulecrawl.infer.html.paging import PAGE_NAMES
 from rulecrawl.infer.html.row_detection import spread
-from rulecrawl.infer.sample import Data, NothingFound, Path, Pick, Proposal, Sample, Target
+from rulecrawl.infer.sample import ClickTarget, Data, NothingFound, Path, Pick, Proposal, Sample
 from rulecrawl.infer.value_types import is_url, shortest, typed
 from rulecrawl.infer.words import field_name, unused
 from rulecrawl.infer.writing import untemplated
@@ -100,7 +100,7 @@ def pick(sample: Sample, clicked: Path, each: Any, single: bool) -> Pick:
     rows = None if single else _rows_for(sample, path, each)
     if rows is None:
         rule: Data = {"json": selector(path)} | ({} if each is None else {"within": "page"})
-        matches: list[Target] = [path]
+        matches: list[ClickTarget] = [path]
         inner = path
     else:
         each = each or each_of(sample.root, rows)
