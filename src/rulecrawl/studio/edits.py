@@ -34,7 +34,7 @@ class Action(msgspec.Struct, tag_field="do", tag=str.lower, forbid_unknown_field
     pass
 
 
-class Pick(Action):
+class PickColumn(Action, tag="pick"):
     """A new column or, with `column`, other matches for that one."""
 
     include: list[int]
@@ -57,7 +57,7 @@ class Type(Action):
     type: ValueType | None
 
 
-class Mark(Action):
+class MarkColumn(Action, tag="mark"):
     column: str
     mark: Literal["key", "download"]
     on: bool
@@ -90,7 +90,9 @@ class Propose(Action):
     onward: bool = True
 
 
-AnyAction = Pick | Rename | Remove | Type | Mark | Next | Follow | Render | Clear | Propose
+AnyAction = (
+    PickColumn | Rename | Remove | Type | MarkColumn | Next | Follow | Render | Clear | Propose
+)
 
 
 class Editor:
@@ -112,7 +114,7 @@ class Editor:
 
     def apply(self, action: AnyAction) -> None:
         match action:
-            case Pick():
+            case PickColumn():
                 self._pick(action)
             case Rename():
                 self._rename(action.column, action.to.strip())
@@ -124,18 +126,18 @@ class Editor:
                 if action.type not in ("date", "datetime"):
                     self._option(action.column, "pattern", None)
                     self._option(action.column, "timezone", None)
-            case Mark(mark="download"):
+            case MarkColumn(mark="download"):
                 self._option(action.column, "download", action.on)
-            case Mark():
+            case MarkColumn():
                 self._holder(action.column)
                 others = [name for name in self._trail.key if name != action.column]
                 self._trail.rekey(others + [action.column] * action.on)
             case Next(target=None):
                 self._page.pop("paginate", None)
             case Next(target=int(index)):
-                specimen = self._previewer.specimen(self._name)
-                target = specimen.view.target(index)
-                self._page["paginate"] = infer.pick_next(specimen.sample, target)
+                sample_page = self._previewer.sample_page(self._name)
+                target = sample_page.view.target(index)
+                self._page["paginate"] = infer.pick_next(sample_page.sample, target)
             case Follow(target=None):
                 self._unfollow()
             case Follow(target=int(index)):
@@ -148,19 +150,20 @@ class Editor:
                 self._propose(onward=action.onward)
         self._trail.mend()
 
-    def _pick(self, action: Pick) -> None:
+    def _pick(self, action: PickColumn) -> None:
         if not action.include:
             raise Refused("last_match", "A column needs at least one match.")
-        specimen = self._previewer.specimen(self._name)
+        sample_page = self._previewer.sample_page(self._name)
         include, exclude = (
-            list(map(specimen.view.target, chosen)) for chosen in (action.include, action.exclude)
+            list(map(sample_page.view.target, chosen))
+            for chosen in (action.include, action.exclude)
         )
         others = [name for name in self._names() if name != action.column]
         is_detail = self._name != next(iter(self._pages)) and len(include) == 1
         # With no other rule relying on it, the clicks decide again what a row is.
         each = self._page.get("each") if others or self._page.get("follow") else None
         picked = infer.pick(
-            specimen.sample,
+            sample_page.sample,
             include,
             exclude,
             each=each,
@@ -225,8 +228,8 @@ class Editor:
             holder[column] = {own: rule, option: value}
 
     def _follow(self, index: int, url: str | None) -> None:
-        specimen, each = self._previewer.specimen(self._name), self._page.get("each")
-        sample, target = specimen.sample, specimen.view.target(index)
+        sample_page, each = self._previewer.sample_page(self._name), self._page.get("each")
+        sample, target = sample_page.sample, sample_page.view.target(index)
         try:
             rule = infer.pick_follow(sample, target, each, url)
         except infer.NothingFound as error:
@@ -310,7 +313,7 @@ class Editor:
             self._trail.rekey(key)
 
     def _proposals(self) -> list[Data]:
-        sample = self._previewer.specimen(self._name).sample
+        sample = self._previewer.sample_page(self._name).sample
         found = infer.propose(sample)
         pages = [one.page for one in found]
         if self._name != next(iter(self._pages)):

@@ -21,7 +21,7 @@ from rulecrawl.rules.links import Links
 from rulecrawl.rules.reading import Columns, Reading
 from rulecrawl.rules.ruleset import Rules
 from rulecrawl.studio.refusals import Refused
-from rulecrawl.studio.sample_pages import Specimen, Specimens
+from rulecrawl.studio.sample_pages import SampleCache, SamplePage
 
 SHOWN_ROWS = 100
 
@@ -29,7 +29,7 @@ SHOWN_ROWS = 100
 @dataclass
 class Preview:
     name: str
-    specimen: Specimen
+    sample_page: SamplePage
     reading: Reading
     frames: list[Columns]
     missions: list[Mission]
@@ -44,11 +44,11 @@ class Previewer:
     """`links` says which link to take as the sample of a page type, by position."""
 
     def __init__(
-        self, job: Job, specimens: Specimens, links: dict[str, int], offline: bool
+        self, job: Job, sample_cache: SampleCache, links: dict[str, int], offline: bool
     ) -> None:
         self.job = job
         self.rules = Rules(job, job.handled_elsewhere())
-        self._specimens = specimens
+        self._sample_cache = sample_cache
         self._links = links
         self._offline = offline
         # By page type: what the pages that lead to its sample put in the same record.
@@ -57,8 +57,8 @@ class Previewer:
     def preview(self, name: str) -> Preview:
         return self._read(name, *self._reach(name))
 
-    def specimen(self, name: str) -> Specimen:
-        return self._specimens.of(self.job, name, *self._reach(name), offline=self._offline)
+    def sample_page(self, name: str) -> SamplePage:
+        return self._sample_cache.of(self.job, name, *self._reach(name), offline=self._offline)
 
     def known(self, name: str) -> dict[str, Any]:
         """The values that the sample's record has before its own page is read."""
@@ -69,7 +69,7 @@ class Previewer:
         mission = self.preview(name).next_page
         if mission is None or not self._is_in_scope(mission):
             return None
-        return self._specimens.of(self.job, name, mission, None).sample
+        return self._sample_cache.of(self.job, name, mission, None).sample
 
     def _is_in_scope(self, mission: Mission) -> bool:
         return not self.job.scope.refusal(mission.url, urls.host(mission.url))
@@ -119,31 +119,31 @@ class Previewer:
 
     def _read(self, name: str, mission: Mission, written: Any) -> Preview:
         job, page_type, links = self.job, self.rules.types[name], Links({}, 0)
-        specimen = self._specimens.of(job, name, mission, written, offline=self._offline)
+        sample_page = self._sample_cache.of(job, name, mission, written, offline=self._offline)
         if written is not None:
-            job.scope.widen(urls.host(specimen.response.url))
-        document, mask = specimen.sample.document, job.secrets.mask_url
-        reading = Reading(Lease(0, mission), specimen.response, document, mask)
+            job.scope.widen(urls.host(sample_page.response.url))
+        document, mask = sample_page.sample.document, job.secrets.mask_url
+        reading = Reading(Lease(0, mission), sample_page.response, document, mask)
         reading.job_encoding, reading.steps = job.encoding, []
         try:
             page_type.open(reading)
-            if page_type.format == specimen.sample.format == "xml":
+            if page_type.format == sample_page.sample.format == "xml":
                 # XML is parsed anew each time, and clicks refer to the sample's own tree.
-                reading.root = specimen.sample.root
+                reading.root = sample_page.sample.root
             frames = page_type.read(reading, links)
             paginator = self.rules.paginators.get(name)
             following = paginator.turn(reading, frames, links, []).following if paginator else []
         except (Verdict, DocumentError) as error:
-            return Preview(name, specimen, reading, [], [], failure=str(error) or "expect")
+            return Preview(name, sample_page, reading, [], [], failure=str(error) or "expect")
         found = links.missions.values()
         missions = list(filter(self._is_in_scope, found))
         next_page, outside = next(iter(following), None), len(found) - len(missions)
         frames = map_text(frames, job.secrets.shown)
-        return Preview(name, specimen, reading, frames, missions, next_page, outside)
+        return Preview(name, sample_page, reading, frames, missions, next_page, outside)
 
     def described(self, preview: Preview) -> dict[str, Any]:
         page_type, reading = self.rules.types[preview.name], preview.reading
-        spec, specimen = page_type.spec, preview.specimen
+        spec, sample_page = page_type.spec, preview.sample_page
         values = self._values(preview)
         own = dict(_fields(spec.fields))
         steps = {step.rule: step for step in reading.steps or ()}
@@ -161,7 +161,7 @@ class Previewer:
             options = rule if isinstance(rule, FieldSpec) else FieldSpec()
             step = steps.get(name) if rule is not None else None
             every = options.many or options.join is not None
-            lit = specimen.view.lit(step, reading, every=every) if step else []
+            lit = sample_page.view.lit(step, reading, every=every) if step else []
             columns.append(
                 {
                     "name": name,
@@ -171,15 +171,15 @@ class Previewer:
                     "key": name in keys,
                     "filled": sum(value not in (None, "", []) for value in column),
                     "lit": lit,
-                    "pictures": bool(lit) and specimen.view.is_picture(lit[0]),
+                    "pictures": bool(lit) and sample_page.view.is_picture(lit[0]),
                 }
             )
         shown = (column[:SHOWN_ROWS] for column in values.values())
         missed = [note for note in reading.notes.values() if note.problem is Problem.EMPTY_RULE]
         return {
-            "sample": specimen.id,
-            "url": self.job.secrets.mask(specimen.response.url),
-            "format": specimen.sample.format,
+            "sample": sample_page.id,
+            "url": self.job.secrets.mask(sample_page.response.url),
+            "format": sample_page.sample.format,
             "render": bool(spec.render),
             "columns": columns,
             "rows": list(zip(*shown, strict=False)),
@@ -189,7 +189,7 @@ class Previewer:
             "follows": bool(spec.follow),
             "links": len(preview.missions),
             "outside": preview.outside,
-            "needs_rendering": not (spec.render or columns) and needs_rendering(specimen.sample),
+            "needs_rendering": not (spec.render or columns) and needs_rendering(sample_page.sample),
             "failure": preview.failure,
             "notes": [note for note in reading.notes.values() if note not in missed],
             "hints": _hints(reading) if missed else [],

@@ -27,7 +27,7 @@ SUGGESTIONS = 8
 _DOWNLOADED = re.compile(r"[0-9a-f]{24}\.[a-z0-9]+").fullmatch
 
 
-class Query(msgspec.Struct, forbid_unknown_fields=True):
+class RecordsQuery(msgspec.Struct, forbid_unknown_fields=True):
     table: str | None = None
     offset: Annotated[int, Meta(ge=0, le=1 << 40)] = 0
     sort: str | None = None
@@ -40,7 +40,7 @@ class Export(msgspec.Struct, forbid_unknown_fields=True):
     table: str
 
 
-class Results:
+class ResultViewer:
     def __init__(self, folder: JobsFolder, sign: Callable[[str], str]) -> None:
         self._folder = folder
         self._sign = sign
@@ -52,7 +52,7 @@ class Results:
     def close(self) -> None:
         self._scratch.cleanup()
 
-    def window(self, name: str, query: Query) -> dict[str, Any]:
+    def window(self, name: str, query: RecordsQuery) -> dict[str, Any]:
         with Store.read(self._folder.crawl_folder(name)) as store:
             tables = self._browser.counts(store)
             if not tables:
@@ -77,7 +77,7 @@ class Results:
         found = {"rows": rows, "total": total, "marks": marks, "files": files}
         return {"tables": tables, "table": table, "columns": columns, "size": PAGE_SIZE, **found}
 
-    def suggest(self, name: str, query: Query) -> list[str]:
+    def suggest(self, name: str, query: RecordsQuery) -> list[str]:
         found = self._index(name).suggest(query.search, table=query.table, limit=SUGGESTIONS)
         return [suggestion.text for suggestion in found]
 

@@ -32,7 +32,7 @@ TICKS_A_POINT = 5
 POINTS = 240
 
 
-class Order(msgspec.Struct):
+class RunOrder(msgspec.Struct):
     path: str
     folder: str
     data: Any
@@ -40,13 +40,13 @@ class Order(msgspec.Struct):
     mode: Literal["run", "retry", "accept"]
 
 
-class Pulse(msgspec.Struct):
+class RunProgress(msgspec.Struct):
     # Seconds since the run began, and pages done by then.
     points: list[tuple[float, int]] = []
     error: str | None = None
 
 
-async def _crawl(order: Order) -> None:
+async def _crawl(order: RunOrder) -> None:
     folder, began = Path(order.folder), time.monotonic()
     job = Job(order.data, Path(order.path), environment=order.secrets)
     crawler = Crawler.of_job(job, folder)
@@ -56,7 +56,7 @@ async def _crawl(order: Order) -> None:
         if done is not None:
             points.append((round(time.monotonic() - began, 2), done))
         with replacing(folder / PULSE) as file:
-            file.write(msgspec.json.encode(Pulse(list(points), error)))
+            file.write(msgspec.json.encode(RunProgress(list(points), error)))
 
     work = crawler.aaccept() if order.mode == "accept" else crawler.arun(mode=order.mode)
     crawl = asyncio.create_task(work)
@@ -77,7 +77,7 @@ async def _crawl(order: Order) -> None:
 
 
 def main() -> None:
-    order = msgspec.json.decode(sys.stdin.buffer.read(), type=Order)
+    order = msgspec.json.decode(sys.stdin.buffer.read(), type=RunOrder)
     folder = Path(order.folder)
     folder.mkdir(mode=0o700, exist_ok=True)
     with FileLock(folder / LOCK, timeout=5):

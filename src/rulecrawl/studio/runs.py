@@ -16,21 +16,21 @@ from rulecrawl.store import folder as folders
 from rulecrawl.store.report import report
 from rulecrawl.store.store import Store
 from rulecrawl.studio.refusals import Refused
-from rulecrawl.studio.runner import LOCK, PAUSE, PULSE, Order, Pulse
+from rulecrawl.studio.runner import LOCK, PAUSE, PULSE, RunOrder, RunProgress
 
 # Looking at a lock holds it for a moment, which another look must not take for a crawl.
 _LOOKING = threading.Lock()
 _STARTING = threading.Lock()
 
 
-def start(order: Order) -> None:
+def start(order: RunOrder) -> None:
     with _STARTING:
         if _activity(Path(order.folder)):
             raise Refused("running", "This job is already running.", status=409)
         _launch(order)
 
 
-def _launch(order: Order) -> None:
+def _launch(order: RunOrder) -> None:
     process = subprocess.Popen(
         # -P keeps the current folder, which may be the jobs folder, off the import path.
         [sys.executable, "-P", "-m", "rulecrawl.studio.runner"],
@@ -60,7 +60,7 @@ def status(folder: Path, *, brief: bool = False) -> dict[str, Any]:
     result: dict[str, Any] = {"state": activity or "new", "report": None, "records": 0}
     if (folder / PULSE).exists() and not brief:
         result |= msgspec.structs.asdict(
-            msgspec.json.decode((folder / PULSE).read_bytes(), type=Pulse)
+            msgspec.json.decode((folder / PULSE).read_bytes(), type=RunProgress)
         )
     if not (folder / folders.DATABASE).exists():
         return result

@@ -29,7 +29,7 @@ KEPT = 16
 
 
 @dataclass
-class Specimen:
+class SamplePage:
     job: Job
     response: Response
     sample: Sample
@@ -60,41 +60,41 @@ class Specimen:
         raise Fail(url, Reason.REDIRECT_LOOP)
 
 
-class Specimens:
+class SampleCache:
     def __init__(self) -> None:
-        self._kept: dict[bytes, Specimen] = {}
+        self._kept: dict[bytes, SamplePage] = {}
         self._lock = threading.Lock()
 
     def of(
         self, job: Job, page: str, mission: Mission, written: Any, *, offline: bool = False
-    ) -> Specimen:
+    ) -> SamplePage:
         """`written` is the mission as job data, which pagination is inferred from."""
         request = replace(mission, page=None, tag=None, carry={}, paging=None)
         spec = job.spec
         how = [spec.fetch, spec.login, job.pages[page].render, dict(job.secrets.environment)]
         key = msgspec.json.encode([str(job.path), request, how])
         with self._lock:
-            specimen = self._kept.pop(key, None)
-        if specimen is None:
+            sample_page = self._kept.pop(key, None)
+        if sample_page is None:
             if offline:
                 raise Refused("not_loaded", "The page for these settings has not been loaded yet.")
             # Someone is waiting, and can try again.
             response = fetch_one(mission, job, page, retries=0)
             document = Document(response.body, response.content_type, job.encoding)
-            specimen = Specimen(job, response, Sample(response, document, written))
+            sample_page = SamplePage(job, response, Sample(response, document, written))
         with self._lock:
-            self._kept[key] = specimen
+            self._kept[key] = sample_page
             if len(self._kept) > KEPT:
                 del self._kept[next(iter(self._kept))]
-        return specimen
+        return sample_page
 
     def forget(self, job: Job) -> None:
         with self._lock:
             self._kept = {k: kept for k, kept in self._kept.items() if kept.job.path != job.path}
 
-    def with_id(self, wanted: str) -> Specimen:
+    def with_id(self, wanted: str) -> SamplePage:
         with self._lock:
-            for specimen in self._kept.values():
-                if secrets.compare_digest(specimen.id.encode(), wanted.encode(errors="replace")):
-                    return specimen
+            for sample_page in self._kept.values():
+                if secrets.compare_digest(sample_page.id.encode(), wanted.encode(errors="replace")):
+                    return sample_page
         raise Refused("stale", "The page has been loaded again since. Click once more.", status=404)

@@ -20,8 +20,8 @@ from rulecrawl.studio.access import FILE_POLICY, FRAME_POLICY, HEADERS, Access
 from rulecrawl.studio.inert import local_css
 from rulecrawl.studio.jobs_folder import JobsFolder
 from rulecrawl.studio.refusals import Refused, described
-from rulecrawl.studio.result_viewer import Export, Query, Results
-from rulecrawl.studio.runner import Order
+from rulecrawl.studio.result_viewer import Export, RecordsQuery, ResultViewer
+from rulecrawl.studio.runner import RunOrder
 from rulecrawl.studio.workbench import Edit, NewJob, Workbench
 
 T = TypeVar("T")
@@ -70,7 +70,7 @@ class Studio:
         self.access = access
         self.folder = folder
         self.workbench = Workbench(folder)
-        self.results = Results(folder, access.signature)
+        self.results = ResultViewer(folder, access.signature)
         self._assets = {path.name: path for path in ASSETS.iterdir()}
 
     def application(self) -> web.Application:
@@ -156,7 +156,7 @@ class Studio:
         def start() -> None:
             data, job = self.workbench.runnable(name)
             folder, secrets = self.folder.crawl_folder(name), dict(job.secrets.environment)
-            runs.start(Order(str(job.path), str(folder), data, secrets, mode))
+            runs.start(RunOrder(str(job.path), str(folder), data, secrets, mode))
 
         await to_thread(start)
         return await self.status(request)
@@ -166,11 +166,11 @@ class Studio:
         return await self.status(request)
 
     async def records(self, request: web.Request) -> web.Response:
-        query = await _body(request, Query)
+        query = await _body(request, RecordsQuery)
         return _json(await to_thread(self.results.window, _job(request), query))
 
     async def suggest(self, request: web.Request) -> web.Response:
-        query = await _body(request, Query)
+        query = await _body(request, RecordsQuery)
         return _json(await to_thread(self.results.suggest, _job(request), query))
 
     async def export(self, request: web.Request) -> web.Response:
@@ -178,14 +178,14 @@ class Studio:
         return _json({"url": f"/download/{ticket}"})
 
     async def view(self, request: web.Request) -> web.Response:
-        specimen = self.workbench.specimens.with_id(request.match_info["id"])
-        html = await to_thread(lambda: specimen.view.html.encode(errors="replace"))
+        sample_page = self.workbench.sample_cache.with_id(request.match_info["id"])
+        html = await to_thread(lambda: sample_page.view.html.encode(errors="replace"))
         return _from_a_site(html, "text/html; charset=utf-8", FRAME_POLICY)
 
     async def view_asset(self, request: web.Request) -> web.Response:
-        specimen = self.workbench.specimens.with_id(request.match_info["id"])
+        sample_page = self.workbench.sample_cache.with_id(request.match_info["id"])
         try:
-            response = await specimen.asset(request.query.get("url", ""))
+            response = await sample_page.asset(request.query.get("url", ""))
         except ValueError:
             raise web.HTTPNotFound from None
         body, kind = response.body, media_type(response.content_type)
@@ -193,7 +193,7 @@ class Studio:
             raise web.HTTPNotFound
         if kind == "text/css":
             named = markup.encoding_named(charset(response.content_type) or "")
-            css = markup.decode(body, named or specimen.sample.document.encoding)
+            css = markup.decode(body, named or sample_page.sample.document.encoding)
             body = (await to_thread(local_css, css, response.url)).encode()
             kind = "text/css; charset=utf-8"
         elif kind not in _PICTURES.values():

@@ -17,11 +17,11 @@ from rulecrawl.model.errors import RulecrawlError
 from rulecrawl.model.mission import Mission
 from rulecrawl.rules.extraction import Extractor
 from rulecrawl.studio import source
-from rulecrawl.studio.edits import AnyAction, Editor, Pick, Propose
+from rulecrawl.studio.edits import AnyAction, Editor, PickColumn, Propose
 from rulecrawl.studio.jobs_folder import JobsFolder, kind_of, revision_of
 from rulecrawl.studio.preview import Previewer
 from rulecrawl.studio.refusals import Refused, described
-from rulecrawl.studio.sample_pages import Specimens
+from rulecrawl.studio.sample_pages import SampleCache
 
 
 class NewJob(msgspec.Struct, forbid_unknown_fields=True):
@@ -49,7 +49,7 @@ class Edit(msgspec.Struct, forbid_unknown_fields=True):
 class Workbench:
     def __init__(self, folder: JobsFolder) -> None:
         self.folder = folder
-        self.specimens = Specimens()
+        self.sample_cache = SampleCache()
         # The values of `${NAME}`, by job. They are never written anywhere.
         self.secrets: defaultdict[str, dict[str, str]] = defaultdict(dict)
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -67,7 +67,7 @@ class Workbench:
         with self._locks[""]:
             path = self.folder.free_path(_stem(first.url))
             job = self.folder.job(data, path, request.secrets)
-            sample = self.specimens.of(job, name, first, start).sample
+            sample = self.sample_cache.of(job, name, first, start).sample
             if new.rules:
                 rules = self.folder.rules(new.rules)
                 form = Extractor(rules).page_type(sample.document, None, first.url).format
@@ -75,7 +75,7 @@ class Workbench:
             elif proposals := infer.propose(sample):
                 page |= proposals[0].page
                 job = self.folder.job(deepcopy(data), path, request.secrets)
-                _confirm(data, name, job, self.specimens)
+                _confirm(data, name, job, self.sample_cache)
             else:
                 page |= {"format": sample.format, "fields": {}}
             self.folder.save(path, infer.to_yaml(data))
@@ -122,7 +122,7 @@ class Workbench:
 
     def _previewer(self, data: Any, path: Path, edit: Edit) -> Previewer:
         job = self.folder.job(data, path, self.secrets[path.name])
-        return Previewer(job, self.specimens, edit.links, edit.offline)
+        return Previewer(job, self.sample_cache, edit.links, edit.offline)
 
     def _describe(
         self, state: dict[str, Any], data: Any, path: Path, page: str | None, edit: Edit
@@ -133,7 +133,7 @@ class Workbench:
         state["page"] = page = _chosen(job, page)
         _require_secrets(job)
         if edit.reload:
-            self.specimens.forget(job)
+            self.sample_cache.forget(job)
         state["preview"] = previewer.described(previewer.preview(page))
 
     def _applied(self, action: AnyAction, text: str, path: Path, edit: Edit) -> tuple[str, str]:
@@ -143,11 +143,13 @@ class Workbench:
         after = msgspec.json.decode(msgspec.json.encode(before))
         page, editor = self._apply(action, after, path, edit.page, edit)
         added = editor.added
-        if isinstance(action, Pick) and action.exclude:
+        if isinstance(action, PickColumn) and action.exclude:
             previewer = self._previewer(deepcopy(after), path, edit)
             _check_excluded(action, previewer.described(previewer.preview(page)))
         if isinstance(action, Propose):
-            _confirm(after, page, self._previewer(deepcopy(after), path, edit).job, self.specimens)
+            _confirm(
+                after, page, self._previewer(deepcopy(after), path, edit).job, self.sample_cache
+            )
         if added:
             # A link that cannot be opened is still the user's choice, and its page says why.
             with suppress(RulecrawlError):
@@ -174,16 +176,16 @@ def _chosen(job: Job, page: str | None) -> str:
     return page if page and page in job.pages else next(iter(job.pages))
 
 
-def _confirm(data: Any, name: str, job: Job, specimens: Specimens) -> None:
+def _confirm(data: Any, name: str, job: Job, sample_cache: SampleCache) -> None:
     """Tries a proposal on its next page. One that cannot be fetched now says nothing."""
-    previewer = Previewer(job, specimens, {}, offline=False)
+    previewer = Previewer(job, sample_cache, {}, offline=False)
     with suppress(RulecrawlError):
         if second := previewer.next_sample(name):
-            first = previewer.specimen(name).sample
+            first = previewer.sample_page(name).sample
             data["pages"][name], _ = confirm_list(data["pages"][name], first, second)
 
 
-def _check_excluded(pick: Pick, preview: dict[str, Any]) -> None:
+def _check_excluded(pick: PickColumn, preview: dict[str, Any]) -> None:
     """The real rules have the last word on whether an exclusion worked."""
     for column in (column for column in preview["columns"] if column["name"] == pick.column):
         repeats_one_value = len(column["lit"]) == 1 < column["filled"]
