@@ -26,8 +26,8 @@ def selector_for(root: Node, elements: list[Element]) -> str:
     """Selects these elements, and as few others as it can."""
     wanted = set(elements)
     best, lowest = tag_test(elements[0]), float("inf")
-    priced = sorted(_candidates(root, spread(elements, 30)), key=lambda pair: pair[0])
-    for cost, selector in [*priced[:_TRIED], (12, _by_position(elements))]:
+    choices = sorted(_candidates(root, spread(elements, 30)), key=lambda pair: pair[0])
+    for cost, selector in [*choices[:_TRIED], (12, _by_position(elements))]:
         if cost >= lowest:
             break
         found = root.select(selector)

@@ -102,8 +102,8 @@ class ColumnFinder:
         expected |= fixed
         many = any(fixed.get(rows.head_of(one) or one, one) != one for one in include)
         many = many or (not exclude and self._is_one_of_many(candidate, home, expected))
-        priced = [*locators.in_row(element, rows.parts(home), self.is_label)]
-        cost, locator = self._best(priced, expected, fixed, set(exclude), many=many)
+        choices = [*locators.in_row(element, rows.parts(home), self.is_label)]
+        cost, locator = self._best(choices, expected, fixed, set(exclude), many=many)
         if locator is None:
             return self._either(candidate, include, exclude) if include else None
         read = candidate.read or self._fuller_title([one for one in expected.values() if one])
@@ -214,7 +214,7 @@ class ColumnFinder:
 
     def _best(
         self,
-        priced: list[tuple[float, Data]],
+        choices: list[tuple[float, Data]],
         expected: dict[Element, Element | None],
         fixed: dict[Element, Element],
         exclude: set[Element],
@@ -222,8 +222,8 @@ class ColumnFinder:
         many: bool,
     ) -> tuple[float, Data | None]:
         heads, best, lowest = list(expected), None, float("inf")
-        priced.sort(key=lambda pair: pair[0])
-        for cost, locator in [*priced[:_TRIED], *priced[_TRIED:][-4:]]:
+        choices.sort(key=lambda pair: pair[0])
+        for cost, locator in [*choices[:_TRIED], *choices[_TRIED:][-4:]]:
             if cost >= lowest:
                 break
             ours = self.sample.select(locator, list(fixed))

@@ -33,8 +33,8 @@ def column_at(
 ) -> InferredColumn | None:
     """The rule for one value of the page."""
     best, lowest = None, float("inf")
-    priced = locators.below(candidate.element, None, is_label)
-    for cost, locator in sorted(priced, key=lambda pair: pair[0]):
+    choices = locators.below(candidate.element, None, is_label)
+    for cost, locator in sorted(choices, key=lambda pair: pair[0]):
         if cost >= lowest:
             break
         found = sample.select(locator)[0]
