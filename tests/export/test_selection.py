@@ -188,3 +188,14 @@ def test_a_named_pipe_is_refused_and_not_replaced(tmp_path):
     with pytest.raises(RulecrawlError, match="is a pipe or a device"), replacing(pipe):
         pass
     assert pipe.is_fifo()
+
+
+def test_choosing_an_exporter_loads_no_library_of_any(tmp_path):
+    code = """
+import sys
+from rulecrawl.export.targets import Target
+assert "rulecrawl.export.catalog" not in sys.modules
+Target("out.parquet")
+assert not {"psycopg", "pyarrow", "tantivy", "xlsxwriter", "yaml"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

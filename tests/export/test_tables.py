@@ -43,7 +43,7 @@ COLUMNS = {
 @pytest.fixture
 def typed(shop, monkeypatch):
     monkeypatch.setattr("rulecrawl.export.selection.CHUNK_BYTES", 1)
-    monkeypatch.setattr("rulecrawl.export.arrow.ROW_GROUP_BYTES", 1)
+    monkeypatch.setattr("rulecrawl.export.files.parquet.ROW_GROUP_BYTES", 1)
     items = [{name: column[0][at] for name, column in COLUMNS.items()} for at in (0, 1)]
     return shop.crawl(items, None, {name: c[1] for name, c in COLUMNS.items() if c[1]})
 
@@ -59,7 +59,7 @@ def test_parquet_and_frames_have_the_narrowest_exact_types(typed, tmp_path):
 
 
 def test_a_missing_extra_is_named(monkeypatch, tmp_path):
-    monkeypatch.setattr("rulecrawl.export.targets.find_spec", lambda name: None)
+    monkeypatch.setattr("rulecrawl.export.exporter.find_spec", lambda name: None)
     with pytest.raises(UsageError, match=r"\[parquet\]"):
         Target(tmp_path / "out.parquet")
     with pytest.raises(UsageError, match=r"\[postgresql\]"):

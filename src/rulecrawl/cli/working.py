@@ -11,7 +11,7 @@ from rulecrawl.cli.terminal import counted, say
 from rulecrawl.engine.crawler import Crawler
 from rulecrawl.engine.hooks import Hooks
 from rulecrawl.engine.loops import run_to_end
-from rulecrawl.export.targets import require_extra
+from rulecrawl.export.exporter import require_extra
 from rulecrawl.job.job import Job
 from rulecrawl.model.errors import UsageError
 from rulecrawl.model.mission import Mission

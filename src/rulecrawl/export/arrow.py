@@ -1,16 +1,14 @@
-"""Records as Arrow batches with one schema, and as a Parquet file."""
+"""This module turns records into Arrow batches with one schema, for Parquet and data frames."""
 
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from itertools import accumulate, chain
-from typing import Any, BinaryIO
+from typing import Any
 
 import pyarrow as pa
 
 from rulecrawl.export.column_types import ColumnType, TypeSurvey, as_text, survey
 from rulecrawl.export.selection import Selection
-
-ROW_GROUP_BYTES = 8 << 20
 
 _TYPES = {
     ColumnType.BOOL: pa.bool_(),
@@ -30,24 +28,6 @@ def batches(selection: Selection) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
     schema = pa.schema((name, _type(column)) for name, column in surveys.items())
     arrays = (list(map(_column, surveys.values(), block)) for block in selection.blocks())
     return schema, (pa.record_batch(columns, schema=schema) for columns in arrays)
-
-
-def write_parquet(file: BinaryIO, selection: Selection) -> int:
-    from pyarrow.parquet import ParquetWriter
-
-    schema, all_batches = batches(selection)
-    count = size = 0
-    group: list[pa.RecordBatch] = []
-    with ParquetWriter(file, schema) as writer:
-        for batch in all_batches:
-            group.append(batch)
-            count, size = count + batch.num_rows, size + batch.nbytes
-            if size >= ROW_GROUP_BYTES:
-                writer.write_table(pa.Table.from_batches(group))
-                group, size = [], 0
-        if group:
-            writer.write_table(pa.Table.from_batches(group))
-    return count
 
 
 def _type(column: TypeSurvey) -> pa.DataType:

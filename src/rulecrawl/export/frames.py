@@ -3,8 +3,8 @@
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, cast
 
+from rulecrawl.export.exporter import require_extra
 from rulecrawl.export.selection import Selection
-from rulecrawl.export.targets import require_extra
 from rulecrawl.model.errors import UsageError
 from rulecrawl.search.choosing import choose_tables
 from rulecrawl.store.store import Store

@@ -1,9 +1,8 @@
-"""A SQLite file as an export target."""
+"""This exporter writes to a SQLite file."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import Any, ClassVar
 
 import msgspec
@@ -17,26 +16,32 @@ from rulecrawl.export.databases.database import (
     on_conflict,
     quoted,
 )
+from rulecrawl.export.databases.sql_exporter import SqlExporter
+from rulecrawl.export.files.file_exporters import PathExporter
 from rulecrawl.export.replacing import ADVICE, write_errors
 from rulecrawl.export.selection import by_column
 from rulecrawl.model.errors import StoreError
 from rulecrawl.store.records import Values
 
 
-@contextmanager
-def transaction(path: Path) -> Iterator[Database]:
-    with write_errors(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as db:
-            db.execute("PRAGMA cache_size = -32768")
-            # Renaming a table must leave the views and references to it as they are.
-            db.execute("PRAGMA legacy_alter_table = ON")
-            db.execute("BEGIN IMMEDIATE")
-            yield SQLite(db)
-            db.execute("COMMIT")
-    except sqlite3.Error as error:
-        raise StoreError(f"{path} cannot be written: {error}. {ADVICE}") from None
+class SQLiteExporter(PathExporter, SqlExporter):
+    """This keeps tables of a SQLite file in step with the crawl."""
+
+    @contextmanager
+    def transaction(self) -> Iterator[Database]:
+        path = self.path
+        with write_errors(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as db:
+                db.execute("PRAGMA cache_size = -32768")
+                # Renaming a table must leave the views and references to it as they are.
+                db.execute("PRAGMA legacy_alter_table = ON")
+                db.execute("BEGIN IMMEDIATE")
+                yield SQLite(db)
+                db.execute("COMMIT")
+        except sqlite3.Error as error:
+            raise StoreError(f"{path} cannot be written: {error}. {ADVICE}") from None
 
 
 class SQLite(Database):

@@ -1,25 +1,48 @@
-"""A Markdown file for each record: one field is the body, and the others are front matter."""
+"""This exporter writes a Markdown file for each record."""
 
 import re
 from collections.abc import Callable
 from hashlib import blake2b
 from pathlib import Path
 
-import yaml
-
 from rulecrawl.export.column_types import as_text
+from rulecrawl.export.exporter import ExportReport, Written
+from rulecrawl.export.files.file_exporters import FileExporter
+from rulecrawl.export.files.table_files import file_names
 from rulecrawl.export.journal import OwnFiles
 from rulecrawl.export.replacing import move_in, scratch, write_errors
 from rulecrawl.export.selection import Selection, chunks, encode
 from rulecrawl.export.unique_names import shortened, utf8_size
+from rulecrawl.model.errors import UsageError
 from rulecrawl.store.inheritance import Inheritance
 from rulecrawl.store.records import Stored, Values
+from rulecrawl.store.store import Store
 
-_DUMPER = yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper
 _DEVICES = re.compile(r"con|prn|aux|nul|(?:com|lpt).").fullmatch
 
 
-def write_markdown(
+class MarkdownExporter(FileExporter):
+    """This fills a folder with files whose body is one field, with the others as front matter."""
+
+    takes_field = True
+
+    def check_format(self) -> None:
+        if (path := self.path).stem != "*":
+            raise UsageError(f"{path}: Markdown is a file a record. Use 'DIR/*.md', in quotes.")
+
+    def exists(self) -> bool:
+        return self.path.parent.exists()
+
+    def write(self, store: Store, tables: list[str], report: ExportReport) -> None:
+        field, top = self.options.field, self.path.parent
+        assert field is not None
+        folders = [top] if len(tables) == 1 else [top / name for name in file_names(tables)]
+        for folder, selection in zip(folders, self.selections(store, tables), strict=True):
+            count = _write_folder(folder, selection, field, report.note_inherited)
+            report.written.append(Written(selection.table, str(folder / self.path.name), count))
+
+
+def _write_folder(
     folder: Path, selection: Selection, field: str, hear: Callable[[Inheritance], None]
 ) -> int:
     """`hear` is told what has become of the files from before --fresh."""
@@ -41,7 +64,10 @@ def _document(values: Values, field: str) -> str:
     body = (as_text([values.pop(field)])[0] or "").removesuffix("\n")
     if not values:
         return f"{body}\n"
-    front = yaml.dump(values, Dumper=_DUMPER, allow_unicode=True, sort_keys=False, width=2**30)
+    import yaml
+
+    dumper = yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper
+    front = yaml.dump(values, Dumper=dumper, allow_unicode=True, sort_keys=False, width=2**30)
     return f"---\n{front}---\n\n{body}\n"
 
 

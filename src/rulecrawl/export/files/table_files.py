@@ -1,54 +1,42 @@
-"""Writes the formats that hold one table: to a place for each, or all to standard output."""
+"""This module gives each table a file of its own, for the formats that hold only one."""
 
 import re
-import sys
-from collections.abc import Collection, Iterator, Sequence
-from importlib import import_module
-from pathlib import Path
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import BinaryIO
 
-from rulecrawl.export.files.lines import write_lines
+from rulecrawl.export.exporter import ExportReport, Written
+from rulecrawl.export.files.file_exporters import FileExporter
 from rulecrawl.export.replacing import replacing
-from rulecrawl.export.selection import Selection, encode
+from rulecrawl.export.selection import Selection
 from rulecrawl.export.unique_names import UniqueNames
-
-# The module and function that write each.
-WRITERS = {
-    ".jsonl": ("formats", "write_json_lines"),
-    ".json": ("formats", "write_json"),
-    ".csv": ("formats", "write_csv"),
-    ".parquet": ("arrow", "write_parquet"),
-}
+from rulecrawl.store.store import Store
 
 
-def places(path: Path, tables: Collection[str]) -> list[Path]:
-    if len(tables) == 1:
-        return [path]
+class TableFileExporter(FileExporter):
+    """This writes one table to `out.csv`, and several to `out.TABLE.csv`.
+
+    A format supplies only `write_table`. Each file is replaced whole or not at all.
+    """
+
+    @abstractmethod
+    def write_table(self, file: BinaryIO, selection: Selection) -> int:
+        """Stream the records into the file, and return how many there were."""
+
+    def write(self, store: Store, tables: list[str], report: ExportReport) -> None:
+        # A crawl that made no table still gives a file that can be read.
+        selections = self.selections(store, tables) or [Selection(store, "")]
+        path, places = self.path, [self.path]
+        if len(tables) > 1:
+            places = [path.with_name(f"{path.stem}.{n}{path.suffix}") for n in file_names(tables)]
+        for place, selection in zip(places, selections, strict=True):
+            with replacing(place) as file:
+                count = self.write_table(file, selection)
+            report.written.append(Written(selection.table, str(place), count))
+
+
+def file_names(tables: Iterable[str]) -> list[str]:
+    """Return a name for each table that is safe, and distinct, on every file system."""
     names = UniqueNames(limit=120)
-    safe = [names.claim(_file_name(table)) for table in tables]
-    if path.suffix.lower() == ".md":
-        return [path.parent / name / path.name for name in safe]
-    return [path.with_name(f"{path.stem}.{name}{path.suffix}") for name in safe]
-
-
-def write_table(place: Path, selection: Selection) -> int:
-    module, function = WRITERS[place.suffix.lower()]
-    write = getattr(import_module(f"rulecrawl.export.{module}"), function)
-    with replacing(place) as file:
-        return int(write(file, selection))
-
-
-def print_tables(selections: Sequence[Selection]) -> None:
-    for selection in selections:
-        lines = _labelled(selection) if len(selections) > 1 else selection.lines()
-        write_lines(sys.stdout.buffer, lines)
-    sys.stdout.buffer.flush()
-
-
-def _labelled(selection: Selection) -> Iterator[list[bytes]]:
-    label = encode({UniqueNames(selection.columns).claim("_table"): selection.table})[:-1]
-    start = label + b"," if selection.columns else label
-    return ([start + line[1:] for line in lines] for lines in selection.lines())
-
-
-def _file_name(table: str) -> str:
-    return re.sub(r"[^\w -]", lambda match: f"%{ord(match[0]):02X}", table)
+    escaped = (re.sub(r"[^\w -]", lambda match: f"%{ord(match[0]):02X}", t) for t in tables)
+    return [names.claim(name) for name in escaped]

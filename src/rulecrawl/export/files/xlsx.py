@@ -1,4 +1,7 @@
-"""A workbook with a sheet per table. What passes Excel's limits goes on in more sheets or cells."""
+"""This exporter writes Excel workbooks.
+
+What passes Excel's limits goes on in more sheets or cells.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,13 +10,14 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from unicodedata import east_asian_width
 
-import xlsxwriter
-from xlsxwriter.exceptions import FileCreateError
-
 from rulecrawl.export.column_types import ColumnType, as_text, kind_of_moment
+from rulecrawl.export.exporter import ExportReport, Written
+from rulecrawl.export.files.file_exporters import FileExporter
+from rulecrawl.export.replacing import replacing
 from rulecrawl.export.selection import Selection
 from rulecrawl.export.unique_names import UniqueNames, utf16_size
 from rulecrawl.model.errors import StoreError
+from rulecrawl.store.store import Store
 
 MOST_ROWS = 1_048_576
 MOST_COLUMNS = 16_384
@@ -23,8 +27,22 @@ _ROUNDED, _ABBREVIATED = 10**15, 10**11
 _NOT_IN_SHEET_NAMES = re.compile(r"[\[\]:*?/\\'\x00-\x1f\ufffe\uffff]")
 
 
-def write_workbook(file: BinaryIO, selections: Sequence[Selection]) -> tuple[list[int], list[str]]:
+class XlsxExporter(FileExporter):
+    """This writes one workbook, with a sheet for each table."""
+
+    def write(self, store: Store, tables: list[str], report: ExportReport) -> None:
+        selections = self.selections(store, tables)
+        with replacing(self.path) as file:
+            counts, report.notes = _write_workbook(file, selections)
+        for table, count in zip(tables, counts, strict=True):
+            report.written.append(Written(table, str(self.path), count))
+
+
+def _write_workbook(file: BinaryIO, selections: Sequence[Selection]) -> tuple[list[int], list[str]]:
     """Gives each table's number of records, and notes on whatever had to be spread out."""
+    import xlsxwriter
+    from xlsxwriter.exceptions import FileCreateError
+
     options = {"constant_memory": True, "use_zip64": True, "tmpdir": Path(file.name).parent}
     book = _Book(xlsxwriter.Workbook(file, options))
     counts = [book.add(selection) for selection in selections]
