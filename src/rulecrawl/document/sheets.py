@@ -10,13 +10,12 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from rulecrawl.model.errors import DocumentError
+from rulecrawl.model.invisible import INVISIBLE
 
 MAX_CELLS = 20_000_000
 # The header is looked for in this many non-empty rows.
 HEADER_SEARCH = 100
 MAX_HEADER_ROWS = 5
-
-_INVISIBLE = dict.fromkeys([0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])
 
 Texts = Sequence[Sequence[str]]
 
@@ -38,7 +37,7 @@ class Sheet:
 def column_key(name: str) -> str:
     """A column's name without its case, full-width forms and spaces (姓 名 is 姓名)."""
     if not name.isascii():
-        name = unicodedata.normalize("NFKC", name).translate(_INVISIBLE)
+        name = unicodedata.normalize("NFKC", name).translate(INVISIBLE)
     return "".join(name.casefold().split())
 
 

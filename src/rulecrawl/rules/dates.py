@@ -11,6 +11,8 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from datetime import timezone as fixed_zone
 from functools import cache
 
+from rulecrawl.model.invisible import INVISIBLE
+
 MAX_LENGTH = 1000
 
 # The parts of a moment as written, under their strptime letters.
@@ -234,7 +236,7 @@ def _compile(pattern: str) -> re.Pattern[str]:
 def _fold(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("−", "-")
-        text = re.sub("[\u200b\u200e\u200f\ufeff]", "", text)
+        text = text.translate(INVISIBLE)
     return " ".join(text.split())
 
 

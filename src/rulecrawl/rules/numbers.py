@@ -4,13 +4,15 @@ import math
 import re
 from functools import cache
 
+from rulecrawl.model.invisible import INVISIBLE
+
 MAX_LENGTH = 1000
 MAX_EXPONENT = 308
 
 # Not NFKC, which would turn 10² into 102.
 _FOLD: dict[int, int | None] = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _FOLD |= str.maketrans("\xa0\u2007\u2009\u202f\u3000’٫٬–﹣‐‑萬億￥￡", "     '.,----万亿¥£")
-_FOLD |= dict.fromkeys([0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])
+_FOLD |= INVISIBLE
 
 _POWERS = {
     word: power
