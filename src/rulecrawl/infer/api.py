@@ -15,7 +15,8 @@ from rulecrawl.infer.html import paging, webpages
 from rulecrawl.infer.json import record_lists, script_data
 from rulecrawl.infer.sample import ClickTarget, Data, NothingFound, Part, Pick, Proposal, Sample
 from rulecrawl.infer.words import unused
-from rulecrawl.infer.writing import build_job, to_yaml
+from rulecrawl.infer.writing import build_job
+from rulecrawl.infer.yaml_text import to_yaml
 
 __all__ = [
     "ClickTarget",

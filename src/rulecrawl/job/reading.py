@@ -60,12 +60,19 @@ def _read_json(source: bytes) -> Any:
         raise JobError("", "nested too deeply") from None
 
 
+def yaml_events(source: bytes) -> Iterator[Any]:
+    """Return the YAML parser's events, each with its place in the text. No value is built."""
+    import yaml
+
+    events: Iterator[Any] = yaml.parse(source, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    return events
+
+
 def _read_yaml(source: bytes) -> Any:
     import yaml
 
     try:
-        events = yaml.parse(source, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-        return _YamlReader(events).document()
+        return _YamlReader(yaml_events(source)).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         assert mark is not None

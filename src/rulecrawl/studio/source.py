@@ -1,25 +1,31 @@
-"""A job file's text: what it means, and how it changes without losing its comments or order."""
+"""This module reads a job file's text, and changes it without losing its comments or order.
 
-import io
+The parser says where each value stands in the text. Only the values that differ are written
+again, and every other character is copied. The result is read back before it is accepted.
+"""
+
 import json
+import re
 import tempfile
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.util import load_yaml_guess_indent
+import yaml
 
-from rulecrawl.job.reading import read_data
+from rulecrawl.infer.yaml_text import KeyPath, dump, inline
+from rulecrawl.job.reading import read_data, yaml_events
 from rulecrawl.model.errors import JobError
 from rulecrawl.studio.refusals import Refused
 
-_NEVER_WRAP = 1 << 20
+# What may stand before the dash of a list's item: space, comments, and the list's anchor.
+_BEFORE_DASH = re.compile(r"(?:\s|#.*|&\S+)*+-")
 
 
 def meaning(text: str, suffix: str) -> Any:
-    """Read by the command line's own reader."""
+    """Return the data that the text stands for, as the command line's own reader reads it."""
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, f"job{suffix}")
         path.write_bytes(text.encode())
@@ -27,111 +33,190 @@ def meaning(text: str, suffix: str) -> Any:
 
 
 def rewritten(text: str, suffix: str, before: Any, after: Any) -> str:
-    """`text`, which means `before`, changed as little as makes it mean `after`."""
+    """Return `text`, which means `before`, changed as little as makes it mean `after`."""
     if suffix.lower() == ".json":
         return json.dumps(after, ensure_ascii=False, indent=2) + "\n"
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, _NEVER_WRAP
     try:
-        _, indent, offset = load_yaml_guess_indent(text)
-        yaml.indent(mapping=_step(text), sequence=max(indent or 2, 2), offset=offset or 0)
-        if offset is None:
-            yaml.indent(sequence=4, offset=2)
-        tree = _updated(yaml.load(text), before, after)
-        yaml.dump(tree, output := io.StringIO())
-        if meaning(output.getvalue(), suffix) == after:
-            return output.getvalue()
-    except (YAMLError, JobError, KeyError):
+        changed = _YamlEditor(text).changed(before, after)
+        if meaning(changed, suffix) == after:
+            return changed
+    except (yaml.YAMLError, JobError):
         pass
     # As when an anchor shares the changed part with another place.
     problem = "That change would alter other parts of this file. Make it in the YAML tab."
     raise Refused("shared", problem)
 
 
-def _step(text: str) -> int:
-    indented = (line for line in text.splitlines() if line[:1] == " ")
-    keys = (line for line in indented if line.strip()[:1] not in ("", "#", "-"))
-    return min((len(line) - len(line.lstrip()) for line in keys), default=2)
+@dataclass
+class _Span:
+    """This is where one value stands in the text, with the entries that it has."""
+
+    event: Any
+    start: int
+    end: int
+    entries: list["_SpanEntry"] = field(default_factory=list)
+
+    @property
+    def is_block(self) -> bool:
+        return bool(self.entries) and not self.event.flow_style
 
 
-def _updated(node: Any, before: Any, after: Any, key: str = "") -> Any:
-    if _same(before, after):
-        return node
-    if isinstance(node, CommentedMap) and isinstance(after, dict) and before:
-        _update_map(node, before, after, key)
-        return node
-    if isinstance(node, CommentedSeq) and isinstance(after, list):
-        for index, item in enumerate(after):
-            if index < len(before):
-                node[index] = _updated(node[index], before[index], item)
+@dataclass
+class _SpanEntry:
+    """This is a key with its value, or an item of a list, whose `name` is its position."""
+
+    name: str | int
+    # Where its key or its dash stands. An item in brackets has neither, so the two are equal.
+    start: int
+    lead_end: int
+    value: _Span
+
+
+class _YamlEditor:
+    """This rewrites the parts of one YAML text that differ. It never reflows the others."""
+
+    def __init__(self, text: str) -> None:
+        text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+        self._text = text.removesuffix("\n") + "\n"
+        # New blocks are indented as the file's own are.
+        self._step = min(map(len, re.findall(r"(?m)^( +)[^\s#-]", text)), default=2)
+        self._indents_lists = not re.search(r"(?m)^( *)[^\s#-].*:\n\1- ", text)
+
+    def changed(self, before: Any, after: Any) -> str:
+        events = yaml_events(self._text.encode())
+        first = next(event for event in events if isinstance(event, yaml.MappingStartEvent))
+        root = self._span(first, events)
+        edited = self._collection(root, before, after, ())
+        return self._text[: root.start] + edited + self._text[root.end :]
+
+    def _span(self, event: Any, events: Iterator[Any]) -> _Span:
+        """Read one value's events. A block ends with its last line, and that line's comment."""
+        text, start = self._text, event.start_mark.index
+        span = _Span(event, start, start + len(text[start : event.end_mark.index].rstrip()))
+        if not isinstance(event, yaml.CollectionStartEvent):
+            return span
+        position = start
+        while not isinstance(event := next(events), yaml.CollectionEndEvent):
+            value = self._span(event, events)
+            if isinstance(span.event, yaml.MappingStartEvent):
+                entry = _SpanEntry(
+                    event.value, value.start, value.end, self._span(next(events), events)
+                )
+            elif not span.event.flow_style and (dash := _BEFORE_DASH.match(text, position)):
+                entry = _SpanEntry(len(span.entries), dash.end() - 1, dash.end(), value)
             else:
-                node.append(_styled(item))
-        for _ in before[len(after) :]:
-            node.pop()
-        return node
-    return _styled(after, key)
+                entry = _SpanEntry(len(span.entries), value.start, value.start, value)
+            span.entries.append(entry)
+            position = entry.value.end
+        closing: Any = event.end_mark
+        span.end = text.index("\n", position) if span.is_block else closing.index
+        return span
+
+    def _collection(self, span: _Span, before: Any, after: Any, path: KeyPath) -> str:
+        """Return the text of a map or a list, with its entries changed, added and removed."""
+        old = dict(enumerate(before)) if isinstance(before, list) else before
+        new = dict(enumerate(after)) if isinstance(after, list) else after
+        renamed = _renamed(old, new)
+        entries, text, is_block = span.entries, self._text, span.is_block
+        indent = " " * self._column(entries[0].start)
+        ends = [text.index("\n", e.value.end) if is_block else e.value.end for e in entries]
+        # What stands before each entry: a comma, or the comment lines that describe it.
+        gaps = [text[end : e.start] for end, e in zip([span.start, *ends], entries, strict=False)]
+        opening, gaps[0] = gaps[0], f"\n{indent}" if is_block else ", "
+
+        names: list[str | int] = []
+        parts: dict[str | int, str] = {}
+        for entry, end in zip(entries, ends, strict=True):
+            names.append(name := renamed.get(entry.name, entry.name))
+            if name == "<<":
+                parts[name] = text[entry.start : end]
+            elif name != entry.name:
+                parts[name] = inline(name) + text[entry.lead_end : end]
+            elif name in new:
+                parts[name] = self._entry(entry, end, old[name], new[name], path, is_block)
+        gap_of = dict(zip(names, gaps, strict=True))
+        position = 0
+        for name, value in new.items():
+            # A key that only a merge gave is written out once it differs.
+            if name not in parts and not (name in old and _same(old[name], value)):
+                parts[name] = self._fresh(name, value, path, indent if is_block else None)
+                names.insert(names.index("<<") + 1 if name in old else position, name)
+            position = names.index(name) + 1 if name in parts else position
+
+        body, is_first = "", True
+        for name in names:
+            gap = gap_of.get(name, gaps[0])
+            if name in parts:
+                body += (gap if "#" in gap or not is_first else "") + parts[name]
+                is_first = False
+            elif "#" in gap:
+                # The comments above a removed entry stay.
+                body += gap.rstrip() if is_block else _without_comma(gap)
+        if not is_block and body.lstrip().startswith(","):
+            body = _without_comma(body)
+        return opening + (body.lstrip() if is_block else body) + text[ends[-1] : span.end]
+
+    def _entry(
+        self, entry: _SpanEntry, end: int, before: Any, after: Any, path: KeyPath, in_block: bool
+    ) -> str:
+        """Return the text of an entry that stays, up to `end`."""
+        text, value = self._text, entry.value
+        is_alike = isinstance(after, dict | list) and type(before) is type(after)
+        # An alias stays one, so the result is refused unless its anchor changes in the same way.
+        if _same(before, after) or (is_alike and isinstance(value.event, yaml.AliasEvent)):
+            return text[entry.start : end]
+        if is_alike and after and value.entries:
+            inner = self._collection(value, before, after, (*path, _key(entry.name)))
+            return text[entry.start : value.start] + inner + text[value.end : end]
+        indent = " " * self._column(entry.start) if in_block else None
+        first, newline, rest = self._fresh(entry.name, after, path, indent).partition("\n")
+        # A comment on the entry's first line stays on it.
+        head = text[entry.lead_end : value.start]
+        on_line = head.partition("\n")[0] if "\n" in head else text[value.end : end]
+        comment = re.search(r"\s+#.*", on_line) if in_block else None
+        return first + (comment[0] if comment else "") + newline + rest
+
+    def _fresh(self, name: str | int, value: Any, path: KeyPath, indent: str | None) -> str:
+        """Return a new entry: of a block at this indentation, or else to stand in brackets."""
+        entry = [value] if isinstance(name, int) else {name: value}
+        if indent is None:
+            return inline(entry)[1:-1]
+
+        def is_inline(below: KeyPath, part: Any) -> bool:
+            return bool(below) and _is_short((*path, *below), part)
+
+        block = dump(entry, is_inline, self._step, indents_lists=self._indents_lists)
+        return textwrap.indent(block, indent).lstrip()
+
+    def _column(self, index: int) -> int:
+        return index - self._text.rfind("\n", 0, index) - 1
 
 
-def _update_map(node: CommentedMap, before: Any, after: Any, parent: str) -> None:
-    # ruamel reads the key 2024 as a number, and a job reads it as text.
-    spelled = {str(key): key for key in node}
-    old_keys = list(before)
-    for position, (key, value) in enumerate(after.items()):
-        if key in before:
-            own = spelled.get(key, key)
-            if not _same(before[key], value):
-                node[own] = _updated(node[own], before[key], value, key)
-            continue
-        old = old_keys[position] if position < len(old_keys) else None
-        if old is not None and old not in after and _same(before[old], value):
-            comment = node.ca.items.pop(spelled[old], None)
-            node.insert(position, key, node.pop(spelled[old]))
-            if comment:
-                node.ca.items[key] = comment
-        else:
-            node.insert(position, key, _styled(value, "field" if parent == "fields" else key))
-    for key in before.keys() - after.keys():
-        if spelled[key] in node:
-            _remove(node, spelled[key])
+def _renamed(old: dict[Any, Any], new: dict[Any, Any]) -> dict[Any, Any]:
+    """Return the new name of each key that gave its place and its value to another."""
+    return {
+        was: now
+        for was, now in zip(old, new, strict=False)
+        if was not in new and now not in old and _same(old[was], new[now])
+    }
 
 
-def _remove(node: CommentedMap, key: Any) -> None:
-    """The comment lines under a key belong to it in ruamel, but describe what follows."""
-    keys = list(node)
-    position = keys.index(key)
-    token = node.ca.items.pop(key, [None] * 4)[2]
-    del node[key]
-    below = token.value.partition("\n")[2] if token else ""
-    if not below.strip() or len(keys) == 1:
-        return
-    if position + 1 < len(keys):
-        lines = "\n".join(line.strip().lstrip("#").strip() for line in below.strip().splitlines())
-        indent = len(below.lstrip("\n")) - len(below.lstrip())
-        node.yaml_set_comment_before_after_key(keys[position + 1], lines, indent)
-        return
-    slots = node.ca.items.setdefault(keys[position - 1], [None] * 4)
-    if slots[2]:
-        slots[2].value += below
-    else:
-        token.value, slots[2] = f"\n{below}", token
+def _without_comma(gap: str) -> str:
+    return re.sub(r"\A(\s*),", r"\1", gap)
+
+
+def _key(name: str | int) -> str | None:
+    return name if isinstance(name, str) else None
 
 
 def _same(one: Any, other: Any) -> bool:
-    """Order counts, and 1 is not true."""
+    """Compare two values strictly: order counts, and 1 is not true."""
     return json.dumps(one) == json.dumps(other)
 
 
-def _styled(value: Any, key: str = "") -> Any:
-    """A rule goes on one line, as people write it."""
-    node: Any
-    if isinstance(value, dict):
-        node = CommentedMap((name, _styled(item, name)) for name, item in value.items())
-        is_short = key != "fields" and "fields" not in value
-    elif isinstance(value, list):
-        node = CommentedSeq(map(_styled, value))
-        is_short = not any(isinstance(item, dict) for item in value)
-    else:
-        return value
-    if is_short:
-        node.fa.set_flow_style()
-    return node
+def _is_short(path: KeyPath, value: Any) -> bool:
+    """Say whether a value goes on one line. A rule does, as people write it."""
+    if isinstance(value, list):
+        return not any(isinstance(item, dict) for item in value)
+    names_fields = path[-1] == "fields" and path[-2:-1] != ("fields",)
+    return not names_fields and "fields" not in value
