@@ -1,1 +1,1 @@
-"""Writes a crawl's records out."""
+"""This package writes a crawl's records out. Start reading at `targets`, then `exporter`."""

@@ -1,4 +1,4 @@
-"""A column's type: the narrowest that holds every one of its values exactly."""
+"""This module finds a column's type: the narrowest that holds all its values exactly."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -18,6 +18,8 @@ _MOMENT = re.compile(
 
 
 class ColumnType(Enum):
+    """These are the types that a typed output, such as Parquet or SQL, can give a column."""
+
     BOOL = auto()
     INT = auto()
     FLOAT = auto()
@@ -46,7 +48,7 @@ _OF_TYPE = {
 
 
 class TypeSurvey:
-    """Learns a column's kind from its values, a chunk at a time."""
+    """This learns a column's type from its values, a chunk at a time."""
 
     def __init__(self, declared: str | None = None, *, of_items: bool = False) -> None:
         self._of_items = of_items

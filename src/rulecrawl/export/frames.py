@@ -1,4 +1,4 @@
-"""A table in memory: as Arrow, pandas or Polars, with the types that Parquet would have."""
+"""This module gives a table as Arrow, pandas or Polars, with the types that Parquet would have."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, cast

@@ -1,4 +1,7 @@
-"""What a crawl folder has exported, and where. Apart from the store, which a crawl may hold."""
+"""The journal records what a crawl folder has exported, and where.
+
+It is a file apart from the store, because a running crawl may hold the store.
+"""
 
 import os
 import sqlite3
@@ -47,7 +50,11 @@ def mark_written(store: Store, place: Path | None, tables: Iterable[str]) -> Non
 
 
 class OwnFiles:
-    """The files that exports of one table have put in a folder. No other is ever removed."""
+    """This tracks the files that exports of one table have put in a folder.
+
+    It owns their rows in the journal, and the Markdown exporter calls it. No file that it has not
+    recorded is ever removed.
+    """
 
     def __init__(self, store: Store, place: Path, table: str) -> None:
         self._store = store

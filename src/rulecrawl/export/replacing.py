@@ -1,4 +1,7 @@
-"""A file is replaced whole or not at all. What a killed export leaves, the next one removes."""
+"""This module replaces a file whole or not at all.
+
+What a killed export leaves behind, the next one removes.
+"""
 
 import os
 import shutil

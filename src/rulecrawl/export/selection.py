@@ -1,4 +1,4 @@
-"""What an export holds of one table: which records, with which columns. Read in small chunks."""
+"""This module says which records and columns an export holds, and reads them in small chunks."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -41,6 +41,12 @@ _FACTS_OF_HISTORY = ("_version", "_changed_at")
 
 @dataclass(frozen=True)
 class Selection:
+    """A selection is the part of one table that an export writes.
+
+    It owns the choice of records and the columns that --meta and --history add, and every exporter
+    reads the store through one. It streams, so a whole table is never in memory.
+    """
+
     store: Store
     table: str
     everything: bool = False

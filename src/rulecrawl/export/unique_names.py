@@ -1,4 +1,4 @@
-"""Names for columns, sheets and tables, within what a target allows."""
+"""This module names columns, sheets and tables within the limits of an output."""
 
 from collections.abc import Callable, Iterable
 from itertools import count

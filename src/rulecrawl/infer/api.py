@@ -1,7 +1,7 @@
-"""What `init` and the studio ask of inference. Every result is plain job data.
+"""This module is all that `init` and the studio ask of inference. Every result is job data.
 
-Rules are tried with the real `rules` package before they are given, and a field has a type only
-if all its values on the page convert.
+Rules are tried with the real `rules` package before they are given, and a field has a type only if
+all its values on the page convert.
 """
 
 from collections.abc import Collection, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Checks rules from one page against a second, and mends what does not hold."""
+"""This module checks rules from one page against a second, and mends what does not hold."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

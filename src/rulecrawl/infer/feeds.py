@@ -1,4 +1,4 @@
-"""Inference on XML, where names are the structure."""
+"""This module infers rules from XML, where the elements' names are the structure."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping

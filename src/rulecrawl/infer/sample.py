@@ -1,4 +1,4 @@
-"""A page to learn from, and what inference gives back."""
+"""This module defines the page that inference learns from, and what inference gives back."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -36,6 +36,8 @@ class NothingFound(RulecrawlError):
 
 
 class Proposal(NamedTuple):
+    """A proposal is a page type that inference suggests, with the number of rows that it reads."""
+
     kind: Literal["list", "detail"]
     page: Data
     rows: int
@@ -46,6 +48,8 @@ class Proposal(NamedTuple):
 
 
 class Pick(NamedTuple):
+    """A pick is the field that a user's clicks mean, with everything that it matches."""
+
     # None if the page is one row.
     each: Any
     name: str
@@ -55,7 +59,13 @@ class Pick(NamedTuple):
 
 
 class Sample:
-    """`mission` is the request that gave the response, as a job writes it."""
+    """A sample is one fetched page, parsed, on which rules can be tried.
+
+    It owns the parsed tree. `init` and the studio make one, and all inference reads it. Rules run
+    through the real `rules` package, so they give here what a crawl would give.
+
+    `mission` is the request that gave the response, as a job writes it.
+    """
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Inference on CSV files and workbooks, whose headers say nearly everything."""
+"""This module infers rules from CSV files and workbooks, whose headers say nearly everything."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""What values look like, and which type may be given to them."""
+"""This module says what values look like, and which type may be given to them."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""What the names in markup say: which will last, which mean something, and where we are."""
+"""This module reads the names in markup: which will last, and what they say about an element."""
 
 import re
 from collections.abc import Collection, Iterator

@@ -1,4 +1,4 @@
-"""Proposals as a job, and a job as short YAML."""
+"""This module puts proposals together as a job's data."""
 
 from rulecrawl.infer.sample import Data, Proposal
 from rulecrawl.infer.value_types import shortest

@@ -1,4 +1,4 @@
-"""Which tables, and which page of hits, a call asks for."""
+"""This module checks which tables, and which page of hits, a call asks for."""
 
 from collections.abc import Collection
 

@@ -1,4 +1,4 @@
-"""Turns records that matched, from any engine, into ranked hits with highlights."""
+"""This module turns records that matched, from any engine, into ranked hits with highlights."""
 
 import html
 import sys
@@ -23,13 +23,15 @@ _MOST_MARKS = 40
 
 
 class Piece(NamedTuple):
-    """Plain text, never markup."""
+    """A piece is a part of an excerpt that matched or did not. It is plain text, never markup."""
 
     text: str
     is_match: bool
 
 
 class Hit(NamedTuple):
+    """A hit is a record that matched a query, with its score and highlighted excerpts."""
+
     score: float
     table: str
     id: str
@@ -43,6 +45,8 @@ class Hit(NamedTuple):
 
 
 class Match(NamedTuple):
+    """A match is a record as an engine found it, before it is ranked and highlighted."""
+
     score: float
     table: str
     id: str

@@ -1,4 +1,4 @@
-"""The job's `search` key, checked and applied to a table's columns."""
+"""This module checks the job's `search` key, and applies it to a table's columns."""
 
 from collections.abc import Collection, Mapping
 
@@ -13,7 +13,7 @@ LONGEST_DEFAULT_SUGGESTION = 100
 
 
 class SearchLayout(msgspec.Struct, frozen=True):
-    """How one table is searched. An index holds for as long as this does."""
+    """This says how one table is searched. An index is valid for as long as this is unchanged."""
 
     columns: list[str]
     types: dict[str, str]

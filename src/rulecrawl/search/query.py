@@ -1,4 +1,4 @@
-"""Reads the query language. Every text is a query: what is not syntax is words."""
+"""This module reads the query language. Every text is a query: what is not syntax is words."""
 
 import re
 from collections.abc import Collection
@@ -34,11 +34,15 @@ class Words(NamedTuple):
 
 
 class Exact(NamedTuple):
+    """This condition asks for a field's whole value."""
+
     field: str
     text: str
 
 
 class Range(NamedTuple):
+    """This condition asks for a field's value to lie between two bounds."""
+
     field: str
     low: str | None
     high: str | None
@@ -64,6 +68,8 @@ Condition = Words | Exact | Range
 
 
 class SearchQuery(NamedTuple):
+    """This is a parsed query, which each engine compiles to its own form."""
+
     # A record must meet one condition of each group.
     wanted: list[list[Condition]]
     unwanted: list[Condition]

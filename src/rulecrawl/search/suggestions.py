@@ -1,4 +1,4 @@
-"""What completes a prefix, and in which order, on any engine."""
+"""This module decides what completes a prefix, and in which order, on any engine."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -9,12 +9,14 @@ from rulecrawl.search.text import fold, units
 
 
 class Suggestion(NamedTuple):
+    """A suggestion is a value that completes what was typed, with the weight of its field."""
+
     text: str
     weight: float
 
 
 class Prefix:
-    """What has been typed. It may start at any word, or at any Chinese character."""
+    """A prefix is what has been typed. It may start at any word, or at any Chinese character."""
 
     def __init__(self, typed: str) -> None:
         self.folded = " ".join(fold(typed).split())

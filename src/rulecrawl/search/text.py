@@ -1,4 +1,4 @@
-"""Turns text into terms, for the index and for queries alike.
+"""This module turns text into terms, for the index and for queries alike.
 
 A *run* is a stretch of a script that has no spaces, with the punctuation that touches it. It gives
 each character and each pair: 爬虫们 is `爬 爬虫 虫 虫们 们`. A piece of a text then always gives a

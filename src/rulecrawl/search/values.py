@@ -1,4 +1,4 @@
-"""What search sees in a field's value: texts, and numbers among them."""
+"""This module says what search sees in a field's value: texts, and the numbers among them."""
 
 import re
 from hashlib import blake2b

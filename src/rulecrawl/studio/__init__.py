@@ -1,1 +1,4 @@
-"""The web app: build a job by clicking, run it, and read what it got."""
+"""This package is the web app in which a user builds a job by clicking, runs it, and reads it.
+
+Start reading at `web_app`, then `workbench`.
+"""

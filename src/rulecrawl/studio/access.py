@@ -1,7 +1,7 @@
-"""Who may call the studio.
+"""This module decides who may call the studio.
 
-The token travels in a header, never in a cookie: cookies go to every port of a host. What a
-browser loads without headers (a frame, a picture, a download) has an unguessable address instead.
+The token travels in a header, never in a cookie: cookies go to every port of a host. What a browser
+loads without headers (a frame, a picture, a download) has an unguessable address instead.
 """
 
 import hmac
@@ -49,6 +49,12 @@ def _is_address(host: str) -> bool:
 
 
 class Access:
+    """This checks that a request comes from the person who started the studio.
+
+    It owns the token, and signs the addresses that a browser loads without headers. `Studio` calls
+    it before it serves a request.
+    """
+
     def __init__(self, host: str) -> None:
         self.token = secrets.token_urlsafe(24)
         self._is_local = is_loopback(host)

@@ -1,4 +1,4 @@
-"""The parts of a job's data, as the file spells them."""
+"""This module reads and sets the parts of a job's data, as the file spells them."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""What each click does to a job's data. Keys that it does not know stay as they are."""
+"""This module applies each click to a job's data. Keys that it does not know stay as they are."""
 
 from contextlib import suppress
 from itertools import count
@@ -31,11 +31,11 @@ _CHOSEN = ("type", "pattern", "timezone", "download", "required", "default", "re
 
 
 class Action(msgspec.Struct, tag_field="do", tag=str.lower, forbid_unknown_fields=True):
-    pass
+    """An action is one thing that the user did in the app. Its `do` key says which."""
 
 
 class PickColumn(Action, tag="pick"):
-    """A new column or, with `column`, other matches for that one."""
+    """This adds a column or, with `column`, changes what that one matches."""
 
     include: list[int]
     exclude: list[int] = []
@@ -58,19 +58,27 @@ class Type(Action):
 
 
 class MarkColumn(Action, tag="mark"):
+    """This makes a column a key or a download, or undoes that."""
+
     column: str
     mark: Literal["key", "download"]
     on: bool
 
 
 class Next(Action):
-    """No target ends the pagination."""
+    """This sets the link to the next page.
+
+    No target ends the pagination.
+    """
 
     target: int | None
 
 
 class Follow(Action):
-    """No target removes the links, and the page types that only they led to."""
+    """This sets the links to detail pages.
+
+    No target removes the links, and the page types that only they led to.
+    """
 
     target: int | None
     url: str | None = None
@@ -85,7 +93,10 @@ class Clear(Action):
 
 
 class Propose(Action):
-    """With `onward`, a proposal that stands unchanged gives way to the next best."""
+    """This replaces the page type with an inferred one.
+
+    With `onward`, a proposal that stands unchanged gives way to the next best.
+    """
 
     onward: bool = True
 
@@ -96,7 +107,11 @@ AnyAction = (
 
 
 class Editor:
-    """Changes one page type of `data` in place. `previewer` has the job as it was."""
+    """This applies an action to one page type of `data`, in place.
+
+    `Workbench` makes one for each action, and does the saving: the editor touches no file.
+    `previewer` has the job as it was.
+    """
 
     def __init__(self, data: Data, name: str, previewer: Previewer) -> None:
         self._pages: Data = {one: page or {} for one, page in data["pages"].items()}

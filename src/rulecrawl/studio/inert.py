@@ -1,4 +1,4 @@
-"""A crawled page, made safe to show.
+"""This module makes a crawled page safe to show.
 
 The frame's sandbox and policy already stop scripts and outside requests. This removes them too,
 with what no policy governs, such as a preconnect hint.

@@ -1,4 +1,4 @@
-"""The jobs folder. Every path that the API touches is made, or checked, here."""
+"""This module guards the jobs folder. Every path that the API touches is made or checked here."""
 
 import json
 import re
@@ -36,6 +36,12 @@ def kind_of(source: bytes) -> str | None:
 
 
 class JobsFolder:
+    """This is the folder of job files that the studio serves.
+
+    It owns the reading and saving of those files, for all the rest of the studio. It refuses a path
+    that leads outside the folder.
+    """
+
     def __init__(self, root: Path) -> None:
         try:
             root.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""One page type applied to its sample page, by the code that a crawl uses."""
+"""This module applies one page type to its sample page, with the code that a crawl uses."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ SHOWN_ROWS = 100
 
 @dataclass
 class Preview:
+    """A preview is what one page type read from its sample page: rows, links and the next page."""
+
     name: str
     sample_page: SamplePage
     reading: Reading
@@ -41,7 +43,11 @@ class Preview:
 
 
 class Previewer:
-    """`links` says which link to take as the sample of a page type, by position."""
+    """This finds a sample page for each page type of one job, and runs the rules on it.
+
+    It owns the compiled rules, and `Workbench` and `Editor` call it. It writes nothing to the crawl
+    folder. `links` says which link to take as the sample of a page type, by position.
+    """
 
     def __init__(
         self, job: Job, sample_cache: SampleCache, links: dict[str, int], offline: bool

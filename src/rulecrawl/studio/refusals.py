@@ -1,4 +1,4 @@
-"""What the studio declines to do, and errors as the app receives them."""
+"""This module defines the studio's refusals, and the form in which the app receives errors."""
 
 from rulecrawl.engine.single import NotFetched
 from rulecrawl.infer.api import NothingFound
@@ -6,7 +6,10 @@ from rulecrawl.model.errors import JobError, RulecrawlError, UsageError
 
 
 class Refused(UsageError):
-    """`code` lets the app say it in the user's language, with `subject` filled in."""
+    """The studio declines a request.
+
+    `code` lets the app say it in the user's language, with `subject` filled in.
+    """
 
     def __init__(self, code: str, message: str, subject: str = "", status: int = 400) -> None:
         super().__init__(message)

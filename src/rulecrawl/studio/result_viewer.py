@@ -1,4 +1,4 @@
-"""What a crawl got, as the app shows it and as files to download."""
+"""This module serves what a crawl got, as pages of records and as files to download."""
 
 import re
 import secrets
@@ -28,6 +28,8 @@ _DOWNLOADED = re.compile(r"[0-9a-f]{24}\.[a-z0-9]+").fullmatch
 
 
 class RecordsQuery(msgspec.Struct, forbid_unknown_fields=True):
+    """This is the app's request for one page of a table's records."""
+
     table: str | None = None
     offset: Annotated[int, Meta(ge=0, le=1 << 40)] = 0
     sort: str | None = None
@@ -41,6 +43,12 @@ class Export(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class ResultViewer:
+    """This pages through, searches and exports a crawl's records for the app.
+
+    It owns the temporary export files and the search index last used, and `Studio` calls it. It
+    opens the store only to read, so the crawl may be running.
+    """
+
     def __init__(self, folder: JobsFolder, sign: Callable[[str], str]) -> None:
         self._folder = folder
         self._sign = sign

@@ -1,7 +1,7 @@
-"""One crawl in a process of its own, which outlives the tab and the studio.
+"""This module runs one crawl in a process of its own, which outlives the tab and the studio.
 
-It takes the job as the studio checked it, and the secrets, on standard input. In the environment
-a secret called PYTHONPATH would be code, and the file could change after the check.
+It takes the job as the studio checked it, and the secrets, on standard input. In the environment a
+secret called PYTHONPATH would be code, and the file could change after the check.
 """
 
 import asyncio
@@ -33,6 +33,8 @@ POINTS = 240
 
 
 class RunOrder(msgspec.Struct):
+    """This is what the studio sends the runner on standard input: the job, and how to run it."""
+
     path: str
     folder: str
     data: Any
@@ -41,6 +43,8 @@ class RunOrder(msgspec.Struct):
 
 
 class RunProgress(msgspec.Struct):
+    """This is what the runner reports to the studio, through a file in the crawl folder."""
+
     # Seconds since the run began, and pages done by then.
     points: list[tuple[float, int]] = []
     error: str | None = None

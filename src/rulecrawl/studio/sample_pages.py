@@ -1,4 +1,4 @@
-"""The pages that rules are tried on. Each is fetched once, and kept for a while."""
+"""This module fetches the pages that rules are tried on, and keeps them for a while."""
 
 import asyncio
 import secrets
@@ -30,6 +30,8 @@ KEPT = 16
 
 @dataclass
 class SamplePage:
+    """This is one fetched page, with the view of it that the user clicks on."""
+
     job: Job
     response: Response
     sample: Sample
@@ -61,6 +63,12 @@ class SamplePage:
 
 
 class SampleCache:
+    """This keeps the sample pages last used, so that an edit to the rules makes no request.
+
+    `Workbench` owns it and `Previewer` fills it, from any thread. It holds at most `KEPT` pages,
+    and a change to the request or to the fetch settings gives another page.
+    """
+
     def __init__(self) -> None:
         self._kept: dict[bytes, SamplePage] = {}
         self._lock = threading.Lock()

@@ -1,4 +1,4 @@
-"""A list and its detail pages, which together fill one table.
+"""This module keeps a list and its detail pages filling one table, as the user edits them.
 
 Where the table's key is among a page type's columns, that page type writes to the table too, so a
 row stays even if its link is dead or missing. Otherwise its link carries all its columns along.
@@ -18,7 +18,10 @@ from rulecrawl.studio.draft import (
 
 
 class Trail:
-    """The page types around `name`, list first. Take it before an edit, and `mend` it after."""
+    """A trail is the page types around `name`, from the list to its last detail page.
+
+    Take it before an edit, and `mend` it after.
+    """
 
     def __init__(self, pages: Data, name: str) -> None:
         self._pages = pages

@@ -1,4 +1,4 @@
-"""What the analyst clicks on: a page, a tree or a sheet, as HTML with numbered targets."""
+"""This module draws what the user clicks on: a page, a tree or a sheet, with numbered targets."""
 
 import json
 from collections.abc import Iterator
@@ -27,6 +27,11 @@ _HEAD = '<!doctype html><link rel="stylesheet" href="/assets/outline.css"><body>
 
 
 class View:
+    """A view is one sample as HTML that is safe to show.
+
+    It owns the numbering by which the app names a clicked element, JSON value or column.
+    """
+
     def __init__(self, sample: Sample, url: str) -> None:
         self._sample = sample
         self._url = url

@@ -1,4 +1,7 @@
-"""The studio's addresses. The work happens on threads, so that one slow site holds up nothing."""
+"""This module is the studio's HTTP server.
+
+The work happens on threads, so that one slow site holds up nothing.
+"""
 
 import socket
 from asyncio import to_thread
@@ -66,6 +69,12 @@ async def serving(folder: Path, host: str, port: int) -> AsyncIterator[str]:
 
 
 class Studio:
+    """This holds the handlers of the studio's routes, which aiohttp calls.
+
+    It owns the access check, the workbench and the result viewer. A handler only decodes a request
+    and passes it on: no crawl runs in this process.
+    """
+
     def __init__(self, folder: JobsFolder, access: Access) -> None:
         self.access = access
         self.folder = folder

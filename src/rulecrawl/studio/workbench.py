@@ -1,4 +1,4 @@
-"""Makes and edits jobs: text in, saved text and a preview out."""
+"""This module makes and edits jobs: text in, saved text and a preview out."""
 
 import threading
 from collections import defaultdict
@@ -25,6 +25,8 @@ from rulecrawl.studio.sample_pages import SampleCache
 
 
 class NewJob(msgspec.Struct, forbid_unknown_fields=True):
+    """This is the app's request to create a job."""
+
     # A URL or a cURL command.
     source: str
     render: bool = False
@@ -33,7 +35,7 @@ class NewJob(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Edit(msgspec.Struct, forbid_unknown_fields=True):
-    """With no text and no action, this only asks for a preview."""
+    """This is the app's request to change a job. With no text and no action, it only previews."""
 
     page: str | None = None
     links: dict[str, int] = {}
@@ -47,6 +49,12 @@ class Edit(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Workbench:
+    """This creates and edits job files, and answers each edit with a preview.
+
+    It owns the sample pages and the secrets that the user typed, and `Studio` calls it. Edits to
+    one job take turns, and the secrets are never written to disk.
+    """
+
     def __init__(self, folder: JobsFolder) -> None:
         self.folder = folder
         self.sample_cache = SampleCache()

@@ -1,4 +1,4 @@
-"""What an export needs of a SQL database, and the SQL that SQLite and PostgreSQL share."""
+"""This module defines what an export needs of a SQL database, and the SQL that all share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,7 +17,11 @@ class ValueRefused(Exception):
 
 
 class Database(ABC):
-    """One open transaction."""
+    """This is one open transaction, behind which the SQL dialects differ.
+
+    A `SqlExporter` opens it and the mirror calls it. A refused value undoes only the `attempt` that
+    it was in, so the other records still commit.
+    """
 
     types: ClassVar[dict[ColumnType, str]]
     longest_name: ClassVar[int]

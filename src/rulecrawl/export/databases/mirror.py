@@ -1,4 +1,4 @@
-"""Keeps a database's table equal to a table of records, by sending what has changed.
+"""This module keeps a database's table equal to a table of records, by sending what has changed.
 
 The database itself holds how far each crawl folder has got, and which rows are whose. So those
 commit with the rows, and a row is only ever removed by the last folder that had it.
@@ -37,7 +37,7 @@ _PAGE = 900
 
 
 class MirrorPosition(msgspec.Struct):
-    """How far one crawl folder has got."""
+    """This says how far one crawl folder's exports to one table have got."""
 
     # Whatever would make every row different: the crawl, its columns and the export's flags.
     shape: str = ""
@@ -53,11 +53,15 @@ class MirrorPosition(msgspec.Struct):
 
 
 class MirrorState(msgspec.Struct):
+    """This is all that the database remembers about one exported table."""
+
     layout: TableLayout
     marks: dict[str, MirrorPosition] = {}
 
 
 class MirrorResult(NamedTuple):
+    """This says what one export did to the table that it names."""
+
     name: str
     sent: int
     removed: int
@@ -93,6 +97,12 @@ def _chunks(records: Iterable[Stored]) -> Iterator[list[Stored]]:
 
 
 class _Mirror:
+    """This brings one SQL table up to date with one crawl folder.
+
+    It owns that folder's position while `mirror` runs, and removes only the rows that no other
+    record or folder stands for.
+    """
+
     def __init__(self, db: Database, selection: Selection, state: MirrorState, folder: str) -> None:
         self._db = db
         self._selection = selection

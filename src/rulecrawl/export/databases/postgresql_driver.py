@@ -1,4 +1,4 @@
-"""A PostgreSQL database as an export target."""
+"""This module connects to PostgreSQL through psycopg, and speaks its dialect."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -76,6 +76,8 @@ def _cause(error: psycopg.Error) -> str:
 
 
 class PostgreSQL(Database):
+    """This is a transaction in PostgreSQL's dialect."""
+
     types: ClassVar = {
         ColumnType.BOOL: "boolean",
         ColumnType.INT: "bigint",

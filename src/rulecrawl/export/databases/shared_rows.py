@@ -26,6 +26,8 @@ class _Role(IntEnum):
 
 
 class SharedRows(NamedTuple):
+    """These are the records that share a row with another, and need more work."""
+
     # Departed records whose row must wait, because a rejected record stands for it.
     waiting: set[str]
     # Live records whose row may have been written last by a record that has left.
@@ -33,10 +35,12 @@ class SharedRows(NamedTuple):
 
 
 class SharedRowFinder:
-    """Run before rows are removed, so that none goes which another record still stands for.
+    """This finds the rows that more than one record stands for. The mirror calls it.
 
-    `keys` are the key columns of the folders that feed the table. `gone` is a SQL condition on
-    the owners table, called `own`, which holds for the records that are to be removed.
+    Run before rows are removed, so that none goes which another record still stands for.
+
+    `keys` are the key columns of the folders that feed the table. `gone` is a SQL condition on the
+    owners table, called `own`, which holds for the records that are to be removed.
     """
 
     def __init__(

@@ -45,6 +45,8 @@ class SQLiteExporter(PathExporter, SqlExporter):
 
 
 class SQLite(Database):
+    """This is a transaction in SQLite's dialect."""
+
     types: ClassVar = {
         ColumnType.BOOL: "BOOLEAN",
         ColumnType.INT: "INTEGER",

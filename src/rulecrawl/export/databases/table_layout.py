@@ -14,7 +14,10 @@ _INDEX = "_rulecrawl_key_"
 
 
 class TableLayout(msgspec.Struct):
-    """Kept in the database, so that a field has the same column in every export."""
+    """This says which SQL table and column hold each field.
+
+    It is kept in the database, so that a field has the same column in every export.
+    """
 
     name: str
     columns: dict[str, str] = {}

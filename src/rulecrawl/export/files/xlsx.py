@@ -54,6 +54,8 @@ def _write_workbook(file: BinaryIO, selections: Sequence[Selection]) -> tuple[li
 
 
 class _Book:
+    """This fills one open workbook, a table at a time."""
+
     def __init__(self, workbook: Any) -> None:
         self.workbook = workbook
         self.notes: list[str] = []

@@ -1,4 +1,4 @@
-"""A "Copy as cURL" command as a mission, with its secrets moved out."""
+"""This module reads a "Copy as cURL" command as a mission, with its secrets moved out."""
 
 import re
 from collections.abc import Iterator
@@ -36,6 +36,8 @@ _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII).fullmatch
 
 
 class StartRequest(NamedTuple):
+    """This is a typed URL or a pasted command as job data, with its secrets kept apart."""
+
     # As a job writes it, with `${NAME}` for each secret.
     mission: Data
     # The values of those names. They belong in the environment, and never in a file.

@@ -1,4 +1,4 @@
-"""Finds the secrets in a request, and puts `${NAME}` references in their places."""
+"""This module finds the secrets in a request, and puts `${NAME}` references in their places."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,11 @@ _PAIR_IN_TEXT = re.compile(
 
 
 class SecretRedactor:
-    """Takes the secrets out of a request's parts, and names them after the site."""
+    """This takes the secrets out of one request's parts, and names them after the site.
+
+    It owns the values that it took, and `command` passes each part of the request through it. What
+    it returns has a `${NAME}` reference in the place of each.
+    """
 
     def __init__(self, url: str) -> None:
         self._url = url

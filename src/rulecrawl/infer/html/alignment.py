@@ -1,4 +1,4 @@
-"""Which element of one row plays the part that a given element plays in another."""
+"""This module finds the element of one row that plays the part of a given element in another."""
 
 import re
 from itertools import islice, takewhile
@@ -41,6 +41,8 @@ def leading_label(text: str, is_label: IsLabel) -> str:
 
 
 class Aligner:
+    """This matches elements across the rows of one list, by tag, place, name and label."""
+
     def __init__(self, rows: Rows, is_label: IsLabel) -> None:
         self._rows = rows
         self._is_label = is_label

@@ -1,4 +1,4 @@
-"""A CSS selector for a set of elements, made of the names least likely to change."""
+"""This module builds a CSS selector for some elements, from the names least likely to change."""
 
 from collections.abc import Iterator
 from itertools import islice

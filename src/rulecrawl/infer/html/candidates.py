@@ -1,4 +1,4 @@
-"""The places in markup that hold a value, with the labels beside them."""
+"""This module finds candidates: the places in markup that hold a value, and their labels."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -27,6 +27,8 @@ _BLOCKS = "div, p, ul, ol, dl, table, h1, h2, h3, h4, h5, h6, section"
 
 
 class Candidate(NamedTuple):
+    """A candidate is a place that may become a field: an element, and how to read its value."""
+
     element: Element
     # How the value is read from the element, as the keys of a rule. Empty for its text.
     read: Data
@@ -46,6 +48,8 @@ class Candidate(NamedTuple):
 
 
 class Label(NamedTuple):
+    """A label is the text beside a value that says what the value is."""
+
     text: str
     element: Element
     # The label's next sibling: the value, or what wraps it.

@@ -1,4 +1,4 @@
-"""From a value in one row to the rule that reads its like in every row."""
+"""This module turns a value in one row into the rule that reads its like in every row."""
 
 import re
 from collections import Counter
@@ -25,6 +25,8 @@ _PLURALS = frozenset({"tags", "genres", "categories", "keywords", "labels", "top
 
 
 class InferredColumn(NamedTuple):
+    """This is a candidate with the rule that reads it in every row."""
+
     candidate: Candidate
     # Selects the elements, and `rule` their values.
     locator: Data
@@ -34,7 +36,11 @@ class InferredColumn(NamedTuple):
 
 
 class ColumnFinder:
-    """Finds rules that are relative to these rows."""
+    """This finds rules that are relative to the rows of one list.
+
+    It owns the alignment of those rows and what is known of their labels, and the listings call it.
+    It chooses between selectors by running them on the sample.
+    """
 
     def __init__(self, sample: Sample, rows: Rows) -> None:
         self.sample = sample

@@ -1,4 +1,4 @@
-"""A page about one thing, as one row: its structured data, heading and labelled values."""
+"""This module reads a page about one thing as one row: structured data, heading and labels."""
 
 import re
 from collections import Counter

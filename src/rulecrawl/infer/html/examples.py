@@ -1,4 +1,4 @@
-"""Finds example texts in an HTML page."""
+"""This module finds example texts in an HTML page."""
 
 import re
 from collections.abc import Iterator
@@ -18,6 +18,8 @@ _SEPARATORS = "|·•/,，;；–—"
 
 
 class Occurrence(NamedTuple):
+    """An occurrence is a place where an example text was found, with how doubtful the match is."""
+
     candidate: Candidate
     # All the text that the candidate gives, of which the example may be a part.
     text: str

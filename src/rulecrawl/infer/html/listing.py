@@ -1,4 +1,4 @@
-"""A list in HTML as job data: its `each`, and fields that are relative to it."""
+"""This module writes a list in HTML as job data: its `each`, and the fields relative to it."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -27,6 +27,8 @@ _ELSEWHERE = re.compile("author|user|categor|tags|作者|分类")
 
 
 class InferredField(NamedTuple):
+    """This is an inferred column with the name that it will have in the job."""
+
     name: str
     rule: Data
     # Selects the elements that hold the values.
@@ -36,7 +38,7 @@ class InferredField(NamedTuple):
 
 
 class ElementListing:
-    """Rows that are elements."""
+    """This gives the `each` and the fields of a list whose rows are elements."""
 
     def __init__(self, sample: Sample, rows: Rows, each: Any = None) -> None:
         self.sample = sample
@@ -89,7 +91,7 @@ class ElementListing:
 
 
 class TableListing(ElementListing):
-    """Rows that are read by their table's headers, so that columns may move."""
+    """This gives the rules of a table that is read by its headers, so that its columns may move."""
 
     def __init__(self, sample: Sample, rows: Rows, sheets: list[Sheet], each: Any) -> None:
         super().__init__(sample, rows, each)

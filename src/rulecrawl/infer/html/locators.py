@@ -1,4 +1,7 @@
-"""The ways to reach one element from its row, each with a cost: how likely it is to break."""
+"""This module lists the ways to reach an element from its row.
+
+Each way has a cost, which says how likely it is to break.
+"""
 
 import re
 from collections.abc import Iterator

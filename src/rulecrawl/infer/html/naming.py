@@ -1,4 +1,4 @@
-"""A name for a column, from what the page calls it or else from what it holds."""
+"""This module names a column, from what the page calls it or else from what it holds."""
 
 from itertools import islice
 

@@ -1,4 +1,4 @@
-"""How an HTML listing goes on."""
+"""This module infers the `paginate` rule of an HTML listing."""
 
 import re
 from collections.abc import Iterator

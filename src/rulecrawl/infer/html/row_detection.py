@@ -1,4 +1,4 @@
-"""Finds the elements that repeat as a page's records."""
+"""This module finds the elements that repeat as a page's records."""
 
 import math
 import re
@@ -45,7 +45,10 @@ def spread(items: Sequence[T], count: int) -> list[T]:
 
 
 class Rows:
-    """`heads` are what `each` selects. A split row also owns the siblings after its head."""
+    """This is one list that a page may have: its repeating elements, and a score for them.
+
+    `heads` are what `each` selects. A split row also owns the siblings after its head.
+    """
 
     def __init__(
         self, heads: list[Element], *, split: bool = False, header: Element | None = None

@@ -1,4 +1,4 @@
-"""Whether two elements are built alike."""
+"""This module decides whether two elements are built alike."""
 
 import re
 
@@ -11,6 +11,8 @@ EMPHASIS = frozenset({"b", "i", "em", "strong", "font", "br", "u", "sup", "sub",
 
 
 class Similarity:
+    """This is a test of whether an element is built like a given one."""
+
     def __init__(self, seed: Element) -> None:
         self._seed = seed
         self._classes = lasting_classes(seed.attr("class"))

@@ -1,4 +1,4 @@
-"""Inference on HTML: proposals, clicks and examples."""
+"""This module infers rules from HTML: from the page alone, from clicks, or from examples."""
 
 import re
 from collections.abc import Mapping, Sequence

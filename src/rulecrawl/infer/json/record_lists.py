@@ -1,4 +1,4 @@
-"""Inference on JSON: its lists, their fields, and how an API goes on."""
+"""This module infers rules from JSON: its lists, their fields, and how an API is paged."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Lists that a page holds as JSON in a script, for its JavaScript to show."""
+"""This module finds the lists that a page holds as JSON in a script, for its JavaScript to show."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The two tantivy indexes of a table, and the documents that records give them.
+"""This module defines a table's two tantivy indexes, and the documents that records give them.
 
 For column N, the index of records has the fields `tN` (its terms, if it is searched), `xN` (its
 whole values) and `nN` (those that are numbers). The index of values has a document for each
@@ -47,7 +47,7 @@ def value_schema(layout: SearchLayout) -> tantivy.Schema:
 
 
 class DocumentBatch(NamedTuple):
-    """Documents as JSON."""
+    """These are the documents that some records give, as JSON."""
 
     records: list[str]
     values: list[str]
@@ -55,7 +55,10 @@ class DocumentBatch(NamedTuple):
 
 
 class DocumentBuilder:
-    """Works a column at a time, because a loop over records would cost more than the indexing."""
+    """This turns records into tantivy documents for the index sync.
+
+    It works a column at a time, because a loop over records would cost more than the indexing.
+    """
 
     def __init__(self, layout: SearchLayout) -> None:
         self._layout = layout

@@ -1,4 +1,4 @@
-"""Searches a crawl folder, with an index that looks after itself."""
+"""This module searches a crawl folder, with an index that looks after itself."""
 
 import heapq
 import os
@@ -25,7 +25,13 @@ Answer = TypeVar("Answer")
 
 
 class Index:
-    """Keep one for as long as you search: it holds its files open. Threads may share it."""
+    """This searches one crawl folder, and builds or updates the index as it goes.
+
+    It owns the open index of each table. `Crawler`, the `search` command and the studio call it.
+    Every hit is read from the store, so the index can be deleted at any time and is then rebuilt.
+
+    Keep one for as long as you search: it holds its files open. Threads may share it.
+    """
 
     def __init__(
         self, folder: str | os.PathLike[str], settings: Mapping[str, SearchSpec] | None = None

@@ -1,4 +1,4 @@
-"""A query as tantivy's query on one table's index of records."""
+"""This module compiles a query to tantivy's query on one table's index of records."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,8 @@ _Q = tantivy.Query
 
 
 class QueryCompiler:
+    """This builds tantivy queries for the schema of one table."""
+
     def __init__(self, index: tantivy.Index, layout: SearchLayout) -> None:
         self._index = index
         self._schema = index.schema

@@ -1,4 +1,4 @@
-"""Keeps a table's index files in step with the store.
+"""This module keeps a table's index files in step with the store.
 
 `state.json` is written last, and says what the files hold. Applying a change twice is harmless, so
 a kill at any point leaves either an index that catches up or one that is seen not to match its
@@ -42,6 +42,8 @@ class _File(NamedTuple):
 
 
 class SyncState(msgspec.Struct):
+    """This is `state.json`: the store's change number that the files hold, and their checksums."""
+
     signature: str
     change: int
     # Records have changed since the index was built, so it may hold values that none has now.
@@ -50,6 +52,8 @@ class SyncState(msgspec.Struct):
 
 
 class Indexes(NamedTuple):
+    """These are a table's two indexes: of its records, and of the values to suggest."""
+
     records: tantivy.Index
     values: tantivy.Index
 

@@ -1,4 +1,4 @@
-"""One table's index, open as it was at one change of the store."""
+"""This module reads matches and completions from one table's index."""
 
 from collections.abc import Iterator
 
@@ -17,6 +17,12 @@ from rulecrawl.store.records import Records
 
 
 class TableIndex:
+    """This is one table's index, open as it was at one change of the store.
+
+    It owns the tantivy searchers, and only `Index` calls it. It never writes: `Index` opens another
+    when the store has moved on.
+    """
+
     def __init__(self, name: str, layout: SearchLayout, indexes: Indexes, state: SyncState) -> None:
         self.name = name
         self.layout = layout

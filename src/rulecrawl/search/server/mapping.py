@@ -1,4 +1,4 @@
-"""A table as a search server holds it: the mapping, and a document for each record."""
+"""This module defines a table on a search server: its mapping, and a document for each record."""
 
 import re
 import zlib
@@ -40,7 +40,7 @@ _is_plain = re.compile(r"(?!_|rulecrawl_)[\w-]+").fullmatch
 
 
 class IndexContents(msgspec.Struct):
-    """What an index holds, kept in its mapping. If one of these changes, it is made again."""
+    """This says what an index holds. If any of it changes, the index is made again."""
 
     format: int
     name: str
@@ -51,6 +51,8 @@ class IndexContents(msgspec.Struct):
 
 
 class PublishedState(msgspec.Struct):
+    """This says how far the exports to an index have got. It is kept in the index's mapping."""
+
     contents: IndexContents
     crawl: str
     change: int = 0

@@ -1,4 +1,4 @@
-"""Exports tables to OpenSearch or Elasticsearch, by sending what has changed."""
+"""This module exports tables to OpenSearch or Elasticsearch, by sending what has changed."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""A query as a search server's query on one table's index."""
+"""This module compiles a query to the search servers' Query DSL, for one table's index."""
 
 import re
 from typing import Any

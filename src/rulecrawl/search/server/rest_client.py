@@ -1,4 +1,4 @@
-"""Talks to OpenSearch or Elasticsearch. The few calls used are the same on both."""
+"""This module talks to OpenSearch or Elasticsearch. The few calls used are the same on both."""
 
 import base64
 import http.client
@@ -25,7 +25,11 @@ _is_name = re.compile(r"[^\W_][\w.-]{0,99}").fullmatch
 
 
 class RestClient:
-    """Connects on first use. No message holds the password."""
+    """This sends JSON requests to one search server.
+
+    It owns the connection, which it opens on first use. Publishing and `ServerIndex` call it. No
+    message that it raises holds the password.
+    """
 
     def __init__(self, url: str) -> None:
         try:

@@ -1,4 +1,4 @@
-"""Searches the tables that were exported to OpenSearch or Elasticsearch."""
+"""This module searches the tables that were exported to OpenSearch or Elasticsearch."""
 
 import heapq
 import os
@@ -26,7 +26,11 @@ _DEEPEST = 10_000
 
 
 class ServerIndex:
-    """Searches what was exported to a URL. `folder` names the crawl, if the URL does not."""
+    """This searches what was exported to a URL, with the same calls as the embedded `Index`.
+
+    It owns one `RestClient`, and `Crawler` and the `search` command call it. It only reads.
+    `folder` names the crawl, if the URL does not.
+    """
 
     def __init__(self, url: str, folder: str | os.PathLike[str] | None = None) -> None:
         self._server = RestClient(url)
