@@ -20,12 +20,12 @@ from rulecrawl.model.errors import RulecrawlError, UsageError
 from rulecrawl.model.response import charset, media_type
 from rulecrawl.studio import runs
 from rulecrawl.studio.access import FILE_POLICY, FRAME_POLICY, HEADERS, Access
+from rulecrawl.studio.editing.workbench import Edit, NewJob, Workbench
 from rulecrawl.studio.inert import local_css
 from rulecrawl.studio.jobs_folder import JobsFolder
 from rulecrawl.studio.refusals import Refused, described
 from rulecrawl.studio.result_viewer import Export, RecordsQuery, ResultViewer
 from rulecrawl.studio.runner import RunOrder
-from rulecrawl.studio.workbench import Edit, NewJob, Workbench
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from rulecrawl.studio.source import meaning, rewritten
+from rulecrawl.studio.editing.source import meaning, rewritten
 
 JOB = """\
 # top 茶😀

@@ -11,7 +11,7 @@ from rulecrawl.infer import api as infer
 from rulecrawl.infer.confirming import detail_for
 from rulecrawl.infer.words import unused
 from rulecrawl.job.spec import SELECTOR_KINDS, ValueType, listed
-from rulecrawl.studio.draft import (
+from rulecrawl.studio.editing.draft import (
     Data,
     carried_into,
     columns_in,
@@ -21,9 +21,9 @@ from rulecrawl.studio.draft import (
     put,
     put_names,
 )
+from rulecrawl.studio.editing.trail import Trail
 from rulecrawl.studio.preview import Previewer
 from rulecrawl.studio.refusals import Refused
-from rulecrawl.studio.trail import Trail
 
 _OWN_SELECTOR = {"html": "css", "xml": "xpath", "json": "json", "text": "regex"}
 # What the user chose for a column, which holds when its matches are adjusted.

@@ -5,7 +5,7 @@ row stays even if its link is dead or missing. Otherwise its link carries all it
 """
 
 from rulecrawl.job.spec import listed
-from rulecrawl.studio.draft import (
+from rulecrawl.studio.editing.draft import (
     Data,
     carried_into,
     columns_of,

@@ -16,8 +16,8 @@ from rulecrawl.model import urls
 from rulecrawl.model.errors import RulecrawlError
 from rulecrawl.model.mission import Mission
 from rulecrawl.rules.extraction import Extractor
-from rulecrawl.studio import source
-from rulecrawl.studio.edits import AnyAction, Editor, PickColumn, Propose
+from rulecrawl.studio.editing import source
+from rulecrawl.studio.editing.edits import AnyAction, Editor, PickColumn, Propose
 from rulecrawl.studio.jobs_folder import JobsFolder, kind_of, revision_of
 from rulecrawl.studio.preview import Previewer
 from rulecrawl.studio.refusals import Refused, described
