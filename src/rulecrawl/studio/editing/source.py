@@ -80,7 +80,7 @@ class _YamlEditor:
         self._text = text.removesuffix("\n") + "\n"
         # New blocks are indented as the file's own are.
         self._step = min(map(len, re.findall(r"(?m)^( +)[^\s#-]", text)), default=2)
-        self._indents_lists = not re.search(r"(?m)^( *)[^\s#-].*:\n\1- ", text)
+        self._indents_lists = not re.search(r"(?m)^( *)[^\s#-].*:(?: +#.*)?\n\1- ", text)
 
     def changed(self, before: Any, after: Any) -> str:
         events = yaml_events(self._text.encode())
