@@ -14,7 +14,7 @@ ENGLISH, CHINESE = (json.loads((ASSETS / f"{name}.json").read_bytes()) for name 
 
 
 def found(pattern, folder: Path, files):
-    return set(re.findall(pattern, "".join(p.read_text("utf-8") for p in folder.glob(files))))
+    return set(re.findall(pattern, "".join(p.read_text("utf-8") for p in folder.rglob(files))))
 
 
 def test_both_languages_have_every_text_with_the_same_blanks():
