@@ -8,13 +8,13 @@ from typing import get_args
 from rulecrawl.job.spec import ValueType
 from rulecrawl.model.holds import HOLD_MEANINGS
 from rulecrawl.model.reasons import Problem, Reason
-from rulecrawl.studio.server import ASSETS
+from rulecrawl.studio.web_app import ASSETS
 
 ENGLISH, CHINESE = (json.loads((ASSETS / f"{name}.json").read_bytes()) for name in ("en", "zh"))
 
 
 def found(pattern, folder: Path, files):
-    return set(re.findall(pattern, "".join(p.read_text("utf-8") for p in folder.glob(files))))
+    return set(re.findall(pattern, "".join(p.read_text("utf-8") for p in folder.rglob(files))))
 
 
 def test_both_languages_have_every_text_with_the_same_blanks():

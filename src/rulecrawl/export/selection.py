@@ -1,4 +1,4 @@
-"""What an export holds of one table: which records, with which columns. Read in small chunks."""
+"""This module says which records and columns an export holds, and reads them in small chunks."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from rulecrawl.export.names import Names
+from rulecrawl.export.unique_names import UniqueNames
 from rulecrawl.store.records import Stored, Values
 from rulecrawl.store.store import Store
 
@@ -41,6 +41,12 @@ _FACTS_OF_HISTORY = ("_version", "_changed_at")
 
 @dataclass(frozen=True)
 class Selection:
+    """A selection is the part of one table that an export writes.
+
+    It owns the choice of records and the columns that --meta and --history add, and every exporter
+    reads the store through one. It streams, so a whole table is never in memory.
+    """
+
     store: Store
     table: str
     everything: bool = False
@@ -52,7 +58,7 @@ class Selection:
     @cached_property
     def facts(self) -> dict[str, str]:
         """The column of each added fact. It gives way to a field of the same name."""
-        names = Names(self.store.meta.columns.get(self.table, ()))
+        names = UniqueNames(self.store.meta.columns.get(self.table, ()))
         wanted = _FACTS if self.meta else _FACTS_OF_HISTORY if self.history else ()
         return {fact: names.claim(fact) for fact in wanted}
 

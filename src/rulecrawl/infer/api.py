@@ -1,7 +1,7 @@
-"""What `init` and the studio ask of inference. Every result is plain job data.
+"""This module is all that `init` and the studio ask of inference. Every result is job data.
 
-Rules are tried with the real `rules` package before they are given, and a field has a type only
-if all its values on the page convert.
+Rules are tried with the real `rules` package before they are given, and a field has a type only if
+all its values on the page convert.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -9,16 +9,35 @@ from typing import Any, TypeVar
 
 from rulecrawl.document.html import markup
 from rulecrawl.document.html.markup import Element
-from rulecrawl.infer import embedded, feeds, paging, records, sheets, webpages
-from rulecrawl.infer.curl import Request, is_curl, parse_curl, start_of
-from rulecrawl.infer.sample import Data, NothingFound, Part, Pick, Proposal, Sample, Target
+from rulecrawl.infer import feeds, spreadsheets
+from rulecrawl.infer.curl.command import StartRequest, is_curl, parse_curl, start_of
+from rulecrawl.infer.html import paging, webpages
+from rulecrawl.infer.json import record_lists, script_data
+from rulecrawl.infer.sample import ClickTarget, Data, NothingFound, Part, Pick, Proposal, Sample
 from rulecrawl.infer.words import unused
-from rulecrawl.infer.writing import build_job, to_yaml
+from rulecrawl.infer.writing import build_job
+from rulecrawl.infer.yaml_text import to_yaml
 
 __all__ = [
-    "NothingFound", "Pick", "Proposal", "Request", "Sample", "Target", "build_job",
-    "from_examples", "is_curl", "needs_rendering", "parse_curl", "pick", "pick_follow",
-    "pick_next", "propose", "propose_detail", "start_of", "to_yaml", "why_nothing",
+    "ClickTarget",
+    "NothingFound",
+    "Pick",
+    "Proposal",
+    "Sample",
+    "StartRequest",
+    "build_job",
+    "from_examples",
+    "is_curl",
+    "needs_rendering",
+    "parse_curl",
+    "pick",
+    "pick_follow",
+    "pick_next",
+    "propose",
+    "propose_detail",
+    "start_of",
+    "to_yaml",
+    "why_nothing",
 ]  # fmt: skip
 
 T = TypeVar("T")
@@ -30,14 +49,14 @@ def propose(sample: Sample) -> list[Proposal]:
         case "html":
             found = webpages.propose(sample)
             if not found or needs_rendering(sample):
-                found = embedded.propose(sample) + found
+                found = script_data.propose(sample) + found
             return [one._replace(page=_with_format(sample, one.page)) for one in found]
         case "json":
-            return records.propose(sample)
+            return record_lists.propose(sample)
         case "xml":
             return feeds.propose(sample)
         case "sheets":
-            return sheets.propose(sample)
+            return spreadsheets.propose(sample)
         case _:
             return []
 
@@ -48,7 +67,7 @@ def propose_detail(sample: Sample) -> Data:
         case "html":
             return _with_format(sample, webpages.propose_detail(sample))
         case "json":
-            return records.propose_detail(sample)
+            return record_lists.propose_detail(sample)
         case "xml":
             return feeds.propose_detail(sample)
         case _:
@@ -77,8 +96,8 @@ def why_nothing(sample: Sample) -> str:
 
 def pick(
     sample: Sample,
-    include: Sequence[Target],
-    exclude: Sequence[Target] = (),
+    include: Sequence[ClickTarget],
+    exclude: Sequence[ClickTarget] = (),
     *,
     each: Any = None,
     single: bool = False,
@@ -99,27 +118,29 @@ def pick(
             unwanted = [_as(Element, one) for one in exclude]
             found = webpages.pick(sample, elements, unwanted, each, single, part)
         case "json":
-            found = records.pick(sample, _as(tuple, include[0]), each, single)
+            found = record_lists.pick(sample, _as(tuple, include[0]), each, single)
         case "xml":
             found = feeds.pick(sample, _as(Element, include[0]), each, single)
         case "sheets":
-            found = sheets.pick(sample, _as(str, include[0]))
+            found = spreadsheets.pick(sample, _as(str, include[0]))
         case _:
             raise NothingFound(why_nothing(sample))
     return found._replace(name=unused(found.name, taken))
 
 
-def pick_next(sample: Sample, target: Target) -> Data:
+def pick_next(sample: Sample, target: ClickTarget) -> Data:
     """The `paginate` for a clicked link, or for a next URL, cursor or page number in JSON."""
     if sample.read_as == "json":
-        return records.pick_next(sample, _as(tuple, target))
+        return record_lists.pick_next(sample, _as(tuple, target))
     element = _as(Element, target)
     return (
         feeds.pick_next(element) if sample.read_as == "xml" else paging.paging_by(sample, element)
     )
 
 
-def pick_follow(sample: Sample, target: Target, each: Any = None, url: str | None = None) -> Data:
+def pick_follow(
+    sample: Sample, target: ClickTarget, each: Any = None, url: str | None = None
+) -> Data:
     """The `follow` rule for a clicked link and its like, with no `page` yet.
 
     For an id in JSON, `url` is one real address that holds it. The rule is then a template of the
@@ -129,7 +150,7 @@ def pick_follow(sample: Sample, target: Target, each: Any = None, url: str | Non
         case "html":
             return webpages.pick_follow(sample, _as(Element, target), each)
         case "json":
-            return records.pick_follow(sample, _as(tuple, target), each, url)
+            return record_lists.pick_follow(sample, _as(tuple, target), each, url)
         case "xml":
             return feeds.pick_follow(sample, _as(Element, target), each)
         case _:
@@ -146,11 +167,11 @@ def from_examples(sample: Sample, examples: Mapping[str, str]) -> Proposal:
             found = webpages.from_examples(sample, examples)
             return found._replace(page=_with_format(sample, found.page))
         case "json":
-            return records.from_examples(sample, examples)
+            return record_lists.from_examples(sample, examples)
         case "xml":
             return feeds.from_examples(sample, examples)
         case "sheets":
-            return sheets.from_examples(sample, examples)
+            return spreadsheets.from_examples(sample, examples)
         case _:
             raise NothingFound(why_nothing(sample))
 
@@ -160,7 +181,7 @@ def _with_format(sample: Sample, page: Data) -> Data:
     return page if sample.format == "html" else {"format": sample.format, **page}
 
 
-def _as(kind: type[T], target: Target) -> T:
+def _as(kind: type[T], target: ClickTarget) -> T:
     if not isinstance(target, kind):
         raise NothingFound("That is no value of this document.")
     return target

@@ -1,11 +1,11 @@
-"""Checks rules from one page against a second, and mends what does not hold."""
+"""This module checks rules from one page against a second, and mends what does not hold."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rulecrawl.infer.api import propose_detail
 from rulecrawl.infer.sample import Data, Sample
-from rulecrawl.infer.values import shortest
+from rulecrawl.infer.value_types import shortest
 from rulecrawl.infer.words import unused
 from rulecrawl.model.errors import DocumentError
 from rulecrawl.rules.fields import EMPTY

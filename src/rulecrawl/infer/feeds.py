@@ -1,4 +1,4 @@
-"""Inference on XML, where names are the structure."""
+"""This module infers rules from XML, where the elements' names are the structure."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -6,11 +6,11 @@ from itertools import islice, takewhile
 from typing import Any
 
 from rulecrawl.document.html.markup import Element
-from rulecrawl.infer.columns import MAX_COLUMNS
-from rulecrawl.infer.rows import spread
+from rulecrawl.infer.html.candidates import text_of
+from rulecrawl.infer.html.columns import MAX_COLUMNS
+from rulecrawl.infer.html.row_detection import spread
 from rulecrawl.infer.sample import Data, NothingFound, Pick, Proposal, Sample
-from rulecrawl.infer.spots import text_of
-from rulecrawl.infer.values import shortest, typed
+from rulecrawl.infer.value_types import shortest, typed
 from rulecrawl.infer.words import children, field_name, lineage, unused, xpath_string
 
 

@@ -1,4 +1,4 @@
-"""A page to learn from, and what inference gives back."""
+"""This module defines the page that inference learns from, and what inference gives back."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -24,7 +24,7 @@ from rulecrawl.rules.selectors import Kind
 Data = dict[str, Any]
 Path = tuple[str | int, ...]
 # What a click lands on: an element, a path in JSON, or a sheet's column.
-Target = Element | Path | str
+ClickTarget = Element | Path | str
 Part = Literal["auto", "text", "link", "image"]
 
 
@@ -37,6 +37,8 @@ class NothingFound(RulecrawlError):
 
 
 class Proposal(NamedTuple):
+    """A proposal is a page type that inference suggests, with the number of rows that it reads."""
+
     kind: Literal["list", "detail"]
     page: Data
     rows: int
@@ -47,16 +49,24 @@ class Proposal(NamedTuple):
 
 
 class Pick(NamedTuple):
+    """A pick is the field that a user's clicks mean, with everything that it matches."""
+
     # None if the page is one row.
     each: Any
     name: str
     rule: Any
     type: str | None
-    matches: list[Target]
+    matches: list[ClickTarget]
 
 
 class Sample:
-    """`mission` is the request that gave the response, as a job writes it."""
+    """A sample is one fetched page, parsed, on which rules can be tried.
+
+    It owns the parsed tree. `init` and the studio make one, and all inference reads it. Rules run
+    through the real `rules` package, so they give here what a crawl would give.
+
+    `mission` is the request that gave the response, as a job writes it.
+    """
 
     def __init__(
         self,

@@ -1,20 +1,22 @@
-"""What completes a prefix, and in which order, on any engine."""
+"""This module decides what completes a prefix, and in which order, on any engine."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from rulecrawl.search.finding import WORD
-from rulecrawl.search.settings import Layout
+from rulecrawl.search.layout import SearchLayout
 from rulecrawl.search.text import fold, units
 
 
 class Suggestion(NamedTuple):
+    """A suggestion is a value that completes what was typed, with the weight of its field."""
+
     text: str
     weight: float
 
 
 class Prefix:
-    """What has been typed. It may start at any word, or at any Chinese character."""
+    """A prefix is what has been typed. It may start at any word, or at any Chinese character."""
 
     def __init__(self, typed: str) -> None:
         self.folded = " ".join(fold(typed).split())
@@ -41,5 +43,5 @@ class Prefix:
         return list(distinct.values())[:limit]
 
 
-def can_be_suggested(text: str, layout: Layout) -> bool:
+def can_be_suggested(text: str, layout: SearchLayout) -> bool:
     return 0 < len(text) <= (layout.longest_suggestion or len(text))

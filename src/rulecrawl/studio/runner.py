@@ -1,7 +1,7 @@
-"""One crawl in a process of its own, which outlives the tab and the studio.
+"""This module runs one crawl in a process of its own, which outlives the tab and the studio.
 
-It takes the job as the studio checked it, and the secrets, on standard input. In the environment
-a secret called PYTHONPATH would be code, and the file could change after the check.
+It takes the job as the studio checked it, and the secrets, on standard input. In the environment a
+secret called PYTHONPATH would be code, and the file could change after the check.
 """
 
 import asyncio
@@ -32,7 +32,9 @@ TICKS_A_POINT = 5
 POINTS = 240
 
 
-class Order(msgspec.Struct):
+class RunOrder(msgspec.Struct):
+    """This is what the studio sends the runner on standard input: the job, and how to run it."""
+
     path: str
     folder: str
     data: Any
@@ -40,13 +42,15 @@ class Order(msgspec.Struct):
     mode: Literal["run", "retry", "accept"]
 
 
-class Pulse(msgspec.Struct):
+class RunProgress(msgspec.Struct):
+    """This is what the runner reports to the studio, through a file in the crawl folder."""
+
     # Seconds since the run began, and pages done by then.
     points: list[tuple[float, int]] = []
     error: str | None = None
 
 
-async def _crawl(order: Order) -> None:
+async def _crawl(order: RunOrder) -> None:
     folder, began = Path(order.folder), time.monotonic()
     job = Job(order.data, Path(order.path), environment=order.secrets)
     crawler = Crawler.of_job(job, folder)
@@ -56,7 +60,7 @@ async def _crawl(order: Order) -> None:
         if done is not None:
             points.append((round(time.monotonic() - began, 2), done))
         with replacing(folder / PULSE) as file:
-            file.write(msgspec.json.encode(Pulse(list(points), error)))
+            file.write(msgspec.json.encode(RunProgress(list(points), error)))
 
     work = crawler.aaccept() if order.mode == "accept" else crawler.arun(mode=order.mode)
     crawl = asyncio.create_task(work)
@@ -77,7 +81,7 @@ async def _crawl(order: Order) -> None:
 
 
 def main() -> None:
-    order = msgspec.json.decode(sys.stdin.buffer.read(), type=Order)
+    order = msgspec.json.decode(sys.stdin.buffer.read(), type=RunOrder)
     folder = Path(order.folder)
     folder.mkdir(mode=0o700, exist_ok=True)
     with FileLock(folder / LOCK, timeout=5):
