@@ -114,9 +114,9 @@ def test_the_commands_export_and_ask_under_the_name_of_the_job(shelf, project, s
     assert RestClient(server).call("GET", "/job/_count")["count"] == 6
     shelf.fill(TALKS[:2])
     assert project.cli("run", "job.yaml", "--fresh", "-o", server).returncode == 3
-    assert Connection(server).call("GET", "/job/_count")["count"] == 6
+    assert RestClient(server).call("GET", "/job/_count")["count"] == 6
     assert project.cli("accept", "job.yaml", "-o", server).returncode == 0
-    assert Connection(server).call("GET", "/job/_count")["count"] == 2
+    assert RestClient(server).call("GET", "/job/_count")["count"] == 2
     elastic = server.replace("opensearch:", "elasticsearch:")
     hit = json.loads(project.cli("search", "job.yaml", "爬虫", "--json", "--on", elastic).stdout)
     assert hit["highlights"]["title"] == "分布式<mark>爬虫</mark>框架"
