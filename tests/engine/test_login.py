@@ -155,3 +155,21 @@ def test_a_late_answer_to_an_old_session_leaves_the_new_ones_cookie(serve, crawl
     site.pages["/quick"] = in_turn(redirect("/login"), page("quick"))
     result = crawl([f"{site.url}/slow", f"{site.url}/quick"], login=login)
     assert (result.causes, sessions.count) == ({}, 2)
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+def test_a_chain_that_needs_no_session_goes_on_after_a_new_token(serve, crawl, method):
+    site, keys = token_api(serve, sessions := Sessions(lifetime=2))
+
+    def orders(request):
+        if not sessions.admits(request.headers["Authorization"].removeprefix("Bearer ")):
+            return 401
+        at = int(request.query.get("cursor", "0")[-1])
+        return {"items": [at], "next": f"/orders?cursor=b3JkZXJzOjEy{at + 1}" if at < 4 else None}
+
+    site.pages["/orders"] = orders
+    start = {"url": f"{site.url}/orders"} | ({"json": {"q": "tea"}} if method == "POST" else {})
+    listing = {"format": "json", "each": "items", "fields": {"n": "."}}
+    result = crawl(start, {"orders": listing | {"paginate": {"next": "next"}}}, **keys)
+    assert ([row["n"] for row in result.rows], result.causes) == ([0, 1, 2, 3, 4], {})
+    assert (site.paths.count("/orders"), sessions.count) == (1, 3)

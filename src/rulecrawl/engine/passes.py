@@ -65,6 +65,9 @@ def open_pass(
     login = digest(spec.login)
     is_recent = opening is Opening.RESUMED and now - meta.saved_at < SESSION_LASTS
     meta.is_logged_in, meta.login = meta.is_logged_in and is_recent and login == meta.login, login
+    if not is_recent:
+        # A session that has forgotten its search may well answer with other rows.
+        meta.searches.clear()
     if opening in (Opening.RESUMED, Opening.UNWRITTEN, Opening.RETRY):
         if opening is Opening.RETRY:
             meta.replaying, meta.phase = False, 1

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from rulecrawl.frontier.hosts import Hosts
 from rulecrawl.model import urls
 from rulecrawl.model.mission import Mission
-from rulecrawl.model.searches import is_search, is_submitted, leaves_out
+from rulecrawl.model.searches import is_results, is_search, is_submitted, leaves_out
 from rulecrawl.store.chains import Chain
 from rulecrawl.store.missions import Entry
 from rulecrawl.store.store import Store
@@ -58,7 +58,8 @@ class Searches:
 
     def concerns(self, entry: Entry) -> bool:
         """A quick test that rules out nearly every plain link."""
-        return entry.request is not None or "?" in entry.url or entry.page in self._paginated
+        is_query = "?" in entry.url or "/search/" in entry.url
+        return is_query or entry.request is not None or entry.page in self._paginated
 
     def admit(self, entry: Entry, mission: Mission, chain: Chain | None) -> Admission:
         host, search = _place(entry, chain)
@@ -69,7 +70,9 @@ class Searches:
             return self._go_on(host, entry.page, search)
         if entry.hop is None:
             is_one = mission.kind == "page" and (
-                is_search(mission) or entry.page in self._paginated
+                is_search(mission)
+                or entry.page in self._paginated
+                or self._are_kept.get((host, entry.page))
             )
             return self._begin(entry, mission, host, search) if is_one else Admission.SEND
         if depends_on_session(entry.original(), mission):
@@ -155,7 +158,9 @@ class Searches:
 
 def depends_on_session(first: Mission, hop: Mission) -> bool:
     """Whether a search was redirected to a page that does not say what was searched for."""
-    return not hop.form and is_search(first) and leaves_out(first, hop)
+    if hop.form or first.kind != "page":
+        return False
+    return (is_search(first) or ("?" in first.url and is_results(hop))) and leaves_out(first, hop)
 
 
 def _place(entry: Entry, chain: Chain | None) -> tuple[str, str]:

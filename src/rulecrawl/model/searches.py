@@ -8,12 +8,22 @@ from urllib.parse import parse_qsl, unquote_plus
 from rulecrawl.model import urls
 from rulecrawl.model.mission import Mission
 
-_SEARCH_PARAMETER = re.compile(
-    r"[?&](?:q|s|kw|wd|key|word|term|query|keywords?|(?:search|query)\w*)=[^&]", re.IGNORECASE
+_SEARCH = re.compile(
+    r"[?&](?:q|s|kw|wd|key|word|term|query|keywords?|(?:search|query)\w*)=[^&]|/search/[^?]",
+    re.IGNORECASE,
 )
+_RESULTS = re.compile(r"results?(?:\.\w+|/)?$", re.IGNORECASE)
 # An id that the site made up for this search, or a cursor.
 _TOKEN = re.compile(r"(?=[\w=+-]*\d)(?=[\w=+-]*[a-z])[\w=+-]{12,}", re.IGNORECASE)
-_NO_TERM = re.compile(r"(?:[01]|index|default|list|search)?(?:\.\w+)?", re.IGNORECASE)
+# Parameters that say where in a listing one is, or guard a form, and not what is listed.
+_PLACE = re.compile(r"p|pn|pg|offset|start|skip|.*page.*", re.IGNORECASE)
+_GUARD = re.compile(
+    r".*(?:[cx]srf|authenticity|verification|nonce|viewstate|validation).*|_?token", re.IGNORECASE
+)
+_FILE_TYPE = re.compile(r"\.(?:s?html?|php|aspx?|jsp|do|action)$")
+# A long run of letters and digits is an id, whose pieces mean nothing.
+_WORD = re.compile(r"[0-9a-z]{16,}|\d+|[^\W\d_]+")
+_NUMBER = re.compile(r"\d+")
 
 
 def is_submitted(mission: Mission) -> bool:
@@ -21,28 +31,74 @@ def is_submitted(mission: Mission) -> bool:
 
 
 def is_search(mission: Mission) -> bool:
-    return is_submitted(mission) or _SEARCH_PARAMETER.search(mission.url) is not None
+    return is_submitted(mission) or _SEARCH.search(mission.url) is not None
+
+
+def is_results(mission: Mission) -> bool:
+    """Whether its path is one that sites redirect searches to."""
+    return _RESULTS.search(_path(mission)) is not None
+
+
+def needs_session(first: Mission, second: Mission, has_cookies: bool) -> bool:
+    """Whether a chain's second page means something only after its first."""
+    # Without cookies, a site can still know its visitor by a header or an address.
+    may_have_one = has_cookies or (is_submitted(first) and not _has_new_token(first, second))
+    return may_have_one and leaves_out(first, second)
 
 
 def leaves_out(first: Mission, later: Mission) -> bool:
-    """Whether a later request lacks something that the first asked for, and names no token."""
+    """Whether a later request lacks something that the first asked for."""
+    if not is_submitted(first) and _has_new_token(first, later):
+        return False
     kept = {name for name, value in _parameters(later) if value}
-    text = " ".join([_decoded(later.url), *(value for _, value in _parameters(later))]).casefold()
-    asked = [value for name, value in _parameters(first) if name not in kept]
+    given = [
+        (name, value)
+        for name, value in _parameters(first)
+        if not (_GUARD.fullmatch(name) or (_PLACE.fullmatch(name) and value.isdecimal()))
+    ]
+    # Beside other parameters, a 0 is a filter that is off, which links often drop.
+    asked = [v for name, v in given if name not in kept and (v != "0" or len(given) == 1)]
     if not is_submitted(first):
-        before = set(_TOKEN.findall(first.url))
-        if not before.issuperset(_TOKEN.findall(urls.identity(later.url))):
-            return False
-        # As in /search/tea.
-        asked += _decoded(first.url.partition("?")[0]).rstrip("/").split("/")[4:][-1:]
-    terms = (value.casefold() for value in asked if not _NO_TERM.fullmatch(value))
-    return not all(
-        re.search(rf"(?<![a-z]){re.escape(_stem(term))}(?![a-z])", text) for term in terms
-    )
+        asked += _term_in_path(first, later)
+    return not _words_of(later, given).issuperset(_words(" ".join(asked)))
 
 
-def _stem(term: str) -> str:
-    return re.sub(r"\.(?:s?html?|php|aspx?|jsp)$", "", term)
+def _has_new_token(first: Mission, later: Mission) -> bool:
+    return not set(_TOKEN.findall(first.url)).issuperset(_TOKEN.findall(urls.identity(later.url)))
+
+
+def _term_in_path(first: Mission, later: Mission) -> list[str]:
+    """As in /search/tea, or /search/tea/page/1."""
+    path = _FILE_TYPE.sub("", _path(first)).rstrip("/")
+    if _NUMBER.sub("", path) == _NUMBER.sub("", _FILE_TYPE.sub("", _path(later)).rstrip("/")):
+        return []
+    segments = path.split("/")[2:]
+    if segments[-1:] in (["index"], ["default"]) or (len(segments) > 1 and segments[-1] == "list"):
+        segments.pop()
+    if len(segments) > 1 and segments[-1] in ("0", "1"):
+        del segments[-2 if segments[-2] in ("page", "p") else -1 :]
+    return segments[-1:]
+
+
+def _words_of(mission: Mission, known: list[tuple[str, str]]) -> set[str]:
+    """Those that could stand for a dropped parameter: not the page's number, nor `known` ones."""
+    parameters = [
+        pair for pair in _parameters(mission) if not (pair in known or _GUARD.fullmatch(pair[0]))
+    ]
+    values = [v for name, v in parameters if not (_PLACE.fullmatch(name) and v.isdecimal())]
+    words = _words(" ".join([_path(mission), *values]))
+    number = str(mission.position + 1)
+    if mission.position and len(values) == len(parameters) and number in words:
+        words.remove(number)
+    return set(words)
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+def _path(mission: Mission) -> str:
+    return "/" + _decoded("".join(mission.url.partition("?")[0].split("/", 3)[3:]))
 
 
 def _decoded(text: str) -> str:
