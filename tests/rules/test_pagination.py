@@ -86,7 +86,9 @@ def test_a_parameter_is_changed_where_the_mission_has_it(
     site = serve({"*": lambda request: {"items": numbered(read(request))}})
     result = crawl(start | {"url": site.url + start["url"]}, api(paginate | {"ahead": ahead}))
     assert (numbers(result), endings(result), result.report.exit_status) == (ITEMS, {"empty": 1}, 0)
-    assert 6 <= len(site.paths) < 6 + ahead
+    # A short page may be capped, and this server answers the offset after it with the same page.
+    extra = 1 + (ahead > 1) if paginate.get("step") == "n" else 0
+    assert 6 <= len(site.paths) < 6 + ahead + extra
 
 
 def test_a_short_page_does_not_end_a_chain(serve, crawl):
@@ -285,7 +287,7 @@ def test_the_budget_stops_a_chain_and_says_so(serve, crawl):
         f"{site.url}/?p=1", api({"number": "p", "ahead": 3, "total": "count"}), max_pages=4
     )
     assert (numbers(result), len(site.paths), result.report.exit_status) == ([1, 2, 3, 4], 4, 0)
-    assert endings(result) == {"over_budget": 1}
+    assert (endings(result), list(result.causes)) == ({None: 1}, ["over_budget"])
 
 
 @pytest.mark.parametrize("ahead", [1, 5])
@@ -354,3 +356,24 @@ def test_no_content_is_an_empty_page(serve, crawl):
     result = crawl(site.url, api({"number": "p"}))
     assert (numbers(result), result.report.exit_status) == ([1], 0)
     assert [chain.ending for chain in result.report.chains] == ["empty"]
+
+
+@pytest.mark.parametrize(
+    ("shown", "has_ids", "pages"),
+    [
+        (lambda number: number, True, 6),
+        (lambda number: number, False, 6),
+        # The site goes on offering a next page, and answers with its third.
+        (lambda number: min(number, 3), True, 3),
+        (lambda number: (number - 1) % 2 + 1, True, 2),
+    ],
+)
+def test_equal_fields_end_a_chain_only_if_the_pages_repeat(serve, crawl, shown, has_ids, pages):
+    def reply(request):
+        number = int(request.query.get("p", 1))
+        items = [{"n": "ok", "id": has_ids and 2 * shown(number) + at} for at in range(2)]
+        return {"items": items, "next": None if number == pages == 6 else f"/?p={number + 1}"}
+
+    result = crawl(serve({"/": reply}).url, api({"next": "next"}, fields={"n": "n"}))
+    assert numbers(result) == ["ok"] * 2 * pages
+    assert endings(result) == {"no_next" if pages == 6 else "repeated_page": 1}

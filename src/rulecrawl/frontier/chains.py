@@ -9,7 +9,7 @@ from rulecrawl.frontier.intake import Intake
 from rulecrawl.model.mission import Mission, default_tag
 from rulecrawl.model.outcome import Done, Lease, PageTurn
 from rulecrawl.model.reasons import End
-from rulecrawl.model.searches import is_submitted, leaves_out
+from rulecrawl.model.searches import needs_session
 from rulecrawl.store.chains import Chain
 from rulecrawl.store.missions import Entry
 from rulecrawl.store.store import Store
@@ -69,10 +69,9 @@ class Chains:
             return Novelty.NEW
         if turn.end is End.EMPTY:
             return Novelty.NONE
-        source = self._table.source_of(chain, turn.fingerprint)
-        if source is None:
+        if self._table.source_of(chain, turn.fingerprint) is None:
             return Novelty.NEW
-        is_unsure = source != turn.source or (turn.is_plain and chain.is_promised)
+        is_unsure = not self._has_met(chain, turn) or (turn.is_plain and chain.is_promised)
         return Novelty.UNSURE if is_unsure else Novelty.NONE
 
     def turn_page(self, entry: Entry, lease: Lease, page_id: int, tag: str, done: Done) -> None:
@@ -89,9 +88,12 @@ class Chains:
             chain, turn.fingerprint, position, turn.source
         ):
             novelty = self.novelty(chain, position, turn)
-            chain.repeats_from = first = chain.repeats_from or position
+            most = self._most_repeats(chain, turn, novelty)
+            chain.repeats_from = first = self._first_repeat(chain, position, turn)
             is_last = novelty is Novelty.NONE and not turn.following
-            if is_last or position - first >= self._most_repeats(chain, turn, novelty):
+            if is_last or position - first >= most:
+                if novelty is Novelty.UNSURE:
+                    self._store.staging.drop_rows(page_id)
                 self.end(chain, End.REPEATED_PAGE)
                 return
             items *= novelty is Novelty.UNSURE
@@ -172,14 +174,30 @@ class Chains:
             # Its pages are in the archive under the names that they were given then.
             before = self._table.baseline(chain.first)
             chain.needs_session = before is not None and before.needs_session
-        elif is_submitted(first := entry.original()) or lease.cookies or done.cookies:
-            chain.needs_session = any(leaves_out(first, mission) for mission in following)
+        else:
+            first, has_cookies = entry.original(), bool(lease.cookies or done.cookies)
+            chain.needs_session = any(needs_session(first, one, has_cookies) for one in following)
         return chain
+
+    def _has_met(self, chain: Chain, turn: PageTurn) -> bool:
+        """Whether an earlier page had these very items, and not just equal rows."""
+        marks = turn.fingerprint, f"{turn.fingerprint}:{turn.source}"
+        return any(self._table.source_of(chain, mark) == turn.source for mark in marks)
+
+    def _first_repeat(self, chain: Chain, position: int, turn: PageTurn) -> int:
+        """Note a page with an earlier one's rows, and give the position where such pages began."""
+        if not self._has_met(chain, turn):
+            self._table.mark(chain, f"{turn.fingerprint}:{turn.source}", position, turn.source)
+            self._table.mark(chain, f"lookalike:{position}", position)
+        elif self._table.source_of(chain, f"lookalike:{position - 1}") is not None:
+            # The site repeats items exactly, so the pages whose items differed were real ones.
+            return position
+        return chain.repeats_from or position
 
     def _most_repeats(self, chain: Chain, turn: PageTurn, novelty: Novelty) -> int:
         if novelty is Novelty.NONE:
             return MAX_REPEATS if turn.is_promise else 0
-        if self._table.source_of(chain, turn.fingerprint) == turn.source:
+        if self._has_met(chain, turn):
             return MAX_PLAIN_REPEATS
         return MAX_LOOKALIKES if turn.is_promise else MAX_UNPROMISED_LOOKALIKES
 
@@ -192,6 +210,9 @@ class Chains:
         by_position = turn.by_position or chain.needs_session
         for following in turn.following:
             assert following.paging is not None
+            if following.paging.instead:
+                # The pages that were asked for ahead counted on this one being full.
+                self.withdraw_ahead(chain)
             if chain.until is not None and following.position >= chain.until:
                 break
             is_next = following.position == chain.pages

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rulecrawl.frontier.chains import Chains
 from rulecrawl.frontier.endings import Endings
 from rulecrawl.frontier.hosts import Host, Hosts
@@ -34,6 +36,8 @@ from rulecrawl.store.missions import ARCHIVE, Census, Entry, State
 from rulecrawl.store.store import Store
 
 MAX_HOPS = 20
+# How a server refuses an offset that is no multiple of the limit.
+ODD_OFFSET_STATUSES = (400, 416, 422)
 
 
 class Visit(NamedTuple):
@@ -138,6 +142,8 @@ class Ledger:
         if outcome.copy is not None and not isinstance(outcome, Done):
             self._keep_copy(entry, lease, outcome, outcome.copy)
         match outcome:
+            case Failed() | Skipped() if whole := self._whole_step(entry, lease, outcome):
+                self._redirect(entry, lease, whole.url, whole, outcome.status)
             case Done():
                 self.sessions.succeeded(lease.session)
                 self.readings.take_page(entry, lease, outcome, now)
@@ -168,6 +174,17 @@ class Ledger:
                 self._note_search(entry, lease.mission, outcome.mission)
             elif not isinstance(outcome, (Lost, Rerouted, Expired)):
                 self._note_search(entry, lease.mission, None, final_tag(entry, lease))
+
+    def _whole_step(self, entry: Entry, lease: Lease, outcome: Failed | Skipped) -> Mission | None:
+        """What to ask for next, if this was an odd offset that is not to be had."""
+        paging = lease.mission.paging
+        if paging is None or paging.instead is None or paging.instead.paging is None:
+            return None
+        is_missing = outcome.reason is Reason.NOT_ARCHIVED and self._store.meta.replaying
+        if not (is_missing or outcome.status in ODD_OFFSET_STATUSES):
+            return None
+        place = replace(paging.instead.paging, chain=paging.chain)
+        return replace(paging.instead, tag=entry.tag, paging=place)
 
     def _is_queued(self, entry: Entry) -> bool:
         return self._missions.standing(entry.tag).state == "queued"

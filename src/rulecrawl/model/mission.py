@@ -24,6 +24,8 @@ class Paging(msgspec.Struct, frozen=True, omit_defaults=True):
     # whether the page before this one brought nothing after it.
     after: int = 0
     is_stuck: bool = False
+    # The request for a whole step on, in case the server refuses the odd offset of this one.
+    instead: "Mission | None" = None
 
 
 class Mission(msgspec.Struct, omit_defaults=True, repr_omit_defaults=True):

@@ -18,12 +18,12 @@ class Stride(NamedTuple):
 def stride_after(
     items: list[Any], overlap: int, limit: int, paging: Paging, secrets: Secrets
 ) -> Stride | None:
-    """A short first page may be capped, or thinned out after the limit was applied.
+    """A short page may be the last, or capped, or thinned out after the limit was applied.
 
-    Stepping by the items received is right for a cap. For a thinned page it brings some items
-    again, which the next page leaves out: they are those up to `after`.
+    Stepping by the items received is right for the first two. For a thinned page it brings some
+    items again, which the next page leaves out: they are those up to `after`.
     """
-    is_capped = paging.after or (not paging.index and len(items) < limit)
+    is_capped = paging.after or len(items) < limit
     if not is_capped or not (items or overlap):
         return None
     sums = [checksums.of_item(item, secrets) for item in items]

@@ -119,6 +119,7 @@ class Paginator:
                 turn.end = End.WHILE
             elif following := self._following(page, stride):
                 turn.following = self._numbered(following, page.lease.mission, stride)
+                self._add_whole_step(turn, page, stride)
             else:
                 turn.end = End.NO_NEXT
         except ValueError as error:
@@ -144,6 +145,15 @@ class Paginator:
             items = [*found[:-1], found] if found else []
         paging = page.lease.mission.paging or Paging()
         return stride_after(items, page.overlap, self._step(request), paging, self._job.secrets)
+
+    def _add_whole_step(self, turn: PageTurn, page: Reading, stride: Stride | None) -> None:
+        """Until the server has answered an odd offset, it may be one that refuses them."""
+        current = page.lease.mission
+        if stride is None or (current.paging and current.paging.after):
+            return
+        (odd,) = turn.following
+        whole = self._numbered(self._following(page, None)[:1], current, None)[0]
+        odd.paging = replace(odd.paging or Paging(), instead=whole)
 
     def _following(self, page: Reading, stride: Stride | None) -> list[Mission]:
         mission = page.lease.mission
@@ -178,6 +188,8 @@ class Paginator:
         mission, original = page.lease.mission, page.lease.original
         if original is None or original.form:
             return mission
+        if original.paging and mission.paging and original.paging.after != mission.paging.after:
+            return mission  # The original's odd offset was refused.
         has_it = parameters.locate(original, self._name or "")
         return original if has_it or original.has_body else mission
 
@@ -191,7 +203,8 @@ class Paginator:
             overrides = self._job.secrets.with_references(overrides)
         elif overrides.references:
             mission = self._job.secrets.with_references(mission)
-        return forms.submit(form, replace(mission, data=overrides.data), page, press=False)
+        mission = replace(mission, data=overrides.data, json=None)
+        return forms.submit(form, mission, page, press=False)
 
     def _first_number(self) -> int:
         name = self._name or ""
@@ -250,7 +263,7 @@ class Paginator:
         numbered = []
         for index, mission in enumerate(following, current.position + 1):
             mission = self._job.concealed(mission)
-            paging = replace(mission.paging or Paging(), index=index)
+            paging = replace(mission.paging or Paging(), index=index, instead=None)
             if stride:
                 paging = replace(paging, after=stride.after, is_stuck=stride.is_stuck)
             mission = replace(mission, page=self._type.name, paging=paging)
