@@ -22,6 +22,8 @@ Mode = Literal["run", "retry", "replay"]
 OUTPUT_LASTS = 15 * 60, 6 * 3600
 # Many sites end a session that has been idle for about this long.
 SESSION_LASTS = 15 * 60
+# More starts than these are remembered as one, since the list is saved with every commit.
+MOST_LISTED_STARTS = 100
 
 
 class Opening(StrEnum):
@@ -83,9 +85,21 @@ def open_pass(
     _begin(
         job, rules, store, replaying=opening is Opening.REPLAY, files_moved=meta.files != old_files
     )
-    all_starts = [*map(digest, starts), *filter(None, [given_starts])]
+    all_starts = _start_digests(job, given, given_starts)
     meta.has_other_starts, meta.starts = not set(meta.starts) <= set(all_starts), all_starts
     return opening
+
+
+def _start_digests(job: Job, given: Sequence[Mission], given_starts: str) -> list[str]:
+    """A plain URL is the same start in a job file and in Python."""
+
+    def of(mission: Mission | None, whole: Any) -> str:
+        return digest(mission.url if mission and mission.is_plain else whole)
+
+    written = [of(None if one.spec.for_ else one.first, one.fingerprint()) for one in job.starts]
+    if 0 < len(given) <= MOST_LISTED_STARTS:
+        return written + [of(mission, mission) for mission in given]
+    return [*written, *filter(None, [given_starts])]
 
 
 def open_to_accept(store: Store) -> Opening:
