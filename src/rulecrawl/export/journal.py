@@ -24,6 +24,9 @@ CREATE TABLE IF NOT EXISTS marks (
 CREATE TABLE IF NOT EXISTS files (
     place BLOB, tbl TEXT, name TEXT, export TEXT NOT NULL, PRIMARY KEY (place, tbl, name)
 ) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS believed (
+    tbl TEXT, field TEXT, crawl TEXT NOT NULL, PRIMARY KEY (tbl, field)
+) WITHOUT ROWID;
 """
 
 
@@ -49,6 +52,19 @@ def mark_written(store: Store, place: Path | None, tables: Iterable[str]) -> Non
         db.executemany("REPLACE INTO marks VALUES (?, ?, ?, ?)", marks)
 
 
+def believed(store: Store, table: str) -> dict[str, str]:
+    """Return, by field, the latest crawl whose empty values exports may write."""
+    with _opened(store) as db:
+        return dict(db.execute("SELECT field, crawl FROM believed WHERE tbl = ?", (table,)))
+
+
+def believe(store: Store, table: str, fields: Iterable[str]) -> None:
+    """Note that exports may write this crawl's empty values of these fields."""
+    with _opened(store) as db:
+        rows = [(table, field, store.meta.crawl_id) for field in fields]
+        db.executemany("REPLACE INTO believed VALUES (?, ?, ?)", rows)
+
+
 class OwnFiles:
     """This tracks the files that exports of one table have put in a folder.
 
@@ -65,6 +81,13 @@ class OwnFiles:
         with _opened(self._store) as db:
             query = "REPLACE INTO files (place, tbl, export, name) VALUES (?, ?, ?, ?)"
             db.executemany(query, [(*self._now, name) for name in names])
+
+    def has_inherited(self, folder: Path) -> bool:
+        """Whether the folder still has a file from before --fresh."""
+        query = "SELECT name FROM files WHERE place = ? AND tbl = ? AND export NOT LIKE ?"
+        with _opened(self._store) as db:
+            names = db.execute(query, (*self._now[:2], f"{self._store.meta.crawl_id} %")).fetchall()
+        return any((folder / name).exists() for (name,) in names)
 
     def remove_earlier(self, folder: Path) -> Inheritance:
         """Not midway. Gives what has become of the files from before --fresh."""

@@ -63,7 +63,7 @@ class Target:
 
     @property
     def is_holding(self) -> bool:
-        """Whether the output keeps records from before --fresh that `accept` would remove."""
+        """Whether the output keeps data from before --fresh that `accept` would remove."""
         return self._report.is_holding
 
     @property

@@ -17,12 +17,27 @@ class Edition(msgspec.Struct):
     fields: dict[str, str] = {}
 
 
+class DiscardedFill(msgspec.Struct, frozen=True):
+    """How many records had a value in one field, in a crawl that --fresh discarded."""
+
+    table: str
+    field: str
+    filled: int
+    records: int
+    # The digests of the field's rules, and the --var values as JSON.
+    rule: str
+    vars: str
+    # The latest discarded crawl in which the field had gone empty by this measure.
+    emptied_in: str = ""
+
+
 class Discarded(msgspec.Struct):
     """What the crawls that --fresh discarded had been asked for, and how large they were."""
 
     vars: list[str] = []
     starts: list[str] = []
     sizes: dict[str, int] = {}
+    fills: list[DiscardedFill] = []
 
 
 class Meta(msgspec.Struct):

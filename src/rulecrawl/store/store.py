@@ -15,6 +15,7 @@ from rulecrawl.model.reasons import Fail
 from rulecrawl.store import folder as folders
 from rulecrawl.store.chains import Baseline, ChainTable
 from rulecrawl.store.copies import DEFAULT_FILES, Archive, Files, discard_files
+from rulecrawl.store.inheritance import fills_to_remember
 from rulecrawl.store.merging import Merger
 from rulecrawl.store.meta import Discarded, Meta
 from rulecrawl.store.migration import migrate
@@ -77,7 +78,9 @@ class Store:
             # A crawl that had flaws has left the exports as large as they were.
             sizes = {} if old.meta.is_sound else before.sizes
             sizes |= {t: max(n, sizes.get(t, 0)) for t, n in old.records.counts().items()}
-            return Discarded(sorted(asked), sorted(starts - {""}), sizes), old.chains.baselines()
+            fills = fills_to_remember(old.meta, old.records, old.provenance)
+            discarded = Discarded(sorted(asked), sorted(starts - {""}), sizes, fills)
+            return discarded, old.chains.baselines()
         return Discarded(), {}
 
     @classmethod

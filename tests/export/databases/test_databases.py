@@ -349,3 +349,16 @@ def test_a_key_that_its_column_no_longer_holds_blocks_no_removal(shop, postgresq
     postgresql("ALTER TABLE items ALTER id TYPE integer USING id::integer")
     shop.crawl(keyed("01")).sent(postgresql.target)
     assert prices(postgresql) == {1: 1}
+
+
+def test_a_column_that_empties_across_fresh_keeps_its_values(shop, db):
+    shop.crawl([{"id": n, "price": 5} for n in range(10)])
+    shop.project.job.write_text(shop.project.job.read_text().replace("max_loss", "min_rows"))
+    crawler = Crawler.from_file(shop.project.job)
+    crawler.run(db.target)
+    shop.items = [{"id": n, "price": 6 if n == 4 else None} for n in range(11)]
+    query = "SELECT price FROM items ORDER BY id"
+    assert crawler.run(db.target, fresh=True).exit_status == 3
+    assert [price for (price,) in db(query)] == [5, 5, 5, 5, 6, 5, 5, 5, 5, 5, None]
+    assert crawler.accept(db.target).exit_status == 0
+    assert [price for (price,) in db(query)] == [item["price"] for item in shop.items]

@@ -159,3 +159,25 @@ def test_documents_outlast_a_fresh_crawl_until_it_is_complete(shelf, project, ur
     assert all_ids(url) == [1, 2, 3]
     Crawler(**job, dir=shelf.folder).run(url)
     assert all_ids(url) == [1, 2]
+
+
+def test_documents_keep_a_field_that_empties_across_fresh(serve, project, url):
+    site = serve({"/": "".join(f"<li><i>{n}</i><b>green</b>" for n in range(10))})
+    project.write(site.url, {"tea": {"each": "li", "key": "id", "fields": {"id": "i", "c": "b"}}})
+    crawler = Crawler.from_file(project.job)
+    crawler.run(url)
+    site.pages["/"] = site.pages["/"].replace("b>", "em>")
+    for _ in range(2):
+        assert crawler.run(url, fresh=True).exit_status == 3
+        assert len(ServerIndex(url).search("green")) == 10
+    assert crawler.accept(url).exit_status == 0
+    assert ServerIndex(url).search("green") == []
+
+
+def test_documents_of_another_crawl_folder_go_only_when_accepted(shelf, project, url):
+    shelf.fill()
+    export(shelf, url)
+    shelf.fill(TALKS[:5])
+    other = Crawler.from_file(project.job, dir=project.folder / "other.crawl")
+    assert (other.run(url).exit_status, len(all_ids(url))) == (3, 6)
+    assert (other.accept(url).exit_status, len(all_ids(url))) == (0, 5)

@@ -23,9 +23,10 @@ from rulecrawl.export.databases.database import (
 )
 from rulecrawl.export.databases.shared_rows import SharedRowFinder
 from rulecrawl.export.databases.table_layout import TableLayout
+from rulecrawl.export.emptied import emptied_fields, holding
 from rulecrawl.export.selection import NO_KEY, Selection, by_column, chunks, encode
 from rulecrawl.export.unique_names import UniqueNames
-from rulecrawl.store.inheritance import Inheritance, judge_inherited
+from rulecrawl.store.inheritance import Inheritance, defaults_of, is_value, judge_inherited
 from rulecrawl.store.records import Stored, Values
 
 T = TypeVar("T")
@@ -50,6 +51,8 @@ class MirrorPosition(msgspec.Struct):
     inherited: int = 0
     crawl: str = ""
     rejected: set[str] = set()
+    # The fields whose values from before --fresh the last export kept.
+    held: list[str] = []
 
 
 class MirrorState(msgspec.Struct):
@@ -116,6 +119,8 @@ class _Mirror:
         self._messages: list[str] = []
         self._rejected: set[str] = set()
         self._rejected_keys: dict[str, Values] = {}
+        self._held: list[str] = []
+        self._defaults = defaults_of(selection.store.meta, selection.table)
 
     def update(self) -> MirrorResult:
         db, selection, mark, layout = self._db, self._selection, self._mark, self._layout
@@ -136,6 +141,9 @@ class _Mirror:
         )
         # Being seen again is no change, but it shows in the added columns.
         since = mark.change if is_current and not selection.facts else 0
+        self._held = self._fields_to_hold()
+        if self._held != mark.held:
+            since = 0
         if self._fit(since) and since:
             # The rows that are there were spelled for the old type.
             since = 0
@@ -151,10 +159,26 @@ class _Mirror:
         if not selection.everything and meta.has_ended and self._has_gone():
             missing, now = self._count_inherited(), store.records.counts().get(selection.table, 0)
             inheritance = judge_inherited(meta, selection.table, missing, now)
-            self._remove_gone(spared=0 if inheritance.are_removed else mark.inherited)
+            # A record without a key, or without its key's value, is not known as the row it was.
+            are_removed = inheritance.are_removed and not self._held
+            self._remove_gone(spared=0 if are_removed else mark.inherited)
+        if self._held:
+            inheritance = holding(selection.table, self._held, is_written=True)
         mark.shape, mark.key, mark.change = shape, selection.keys, store.records.last_change
-        mark.rejected = self._rejected
+        mark.rejected, mark.held = self._rejected, self._held
         return MirrorResult(self._table, self._sent, self._removed, self._messages, inheritance)
+
+    def _fields_to_hold(self) -> list[str]:
+        """Return the fields that have gone empty since --fresh, and still have values here."""
+        db, table, columns = self._db, self._table, self._layout.columns
+        emptied = emptied_fields(self._selection.store, self._selection.table)
+        existing = db.columns(table) if emptied and self._mark.inherited else {}
+
+        def has_values(column: str) -> bool:
+            query = f"SELECT 1 FROM {quoted(table)} WHERE {quoted(column)} IS NOT NULL LIMIT 1"
+            return column in existing and bool(db.run(query))
+
+        return [field for field in emptied if has_values(columns[field])]
 
     def _notice_lost_rows(self) -> None:
         """If the table has been dropped or emptied, every folder sends everything again."""
@@ -228,9 +252,23 @@ class _Mirror:
             owner["turn"] = self._mark.turn
             owner["found_by"] = encode({name: row[name] for name in key}).decode()
             owners.append(owner)
-        self._db.upsert(self._table, key, rows)
+            if self._held:
+                self._leave_out_held(row, record)
+        # Held columns are missing from some rows, and one statement takes rows that are alike.
+        for _, alike in groupby(rows, tuple) if self._held else [((), iter(rows))]:
+            self._db.upsert(self._table, key, list(alike))
         self._db.upsert(OWNERS, _OWNER_KEY, owners)
         self._sent += len(rows)
+
+    def _leave_out_held(self, row: Values, record: Stored) -> None:
+        """Take the held fields that a record lacks out of its row, so that the old values stay."""
+        selection, columns = self._selection, self._layout.columns
+        for field in self._held:
+            is_empty = not is_value(record.values[field], self._defaults.get(field))
+            if is_empty and field not in selection.keys:
+                del row[columns[field]]
+                if stale := selection.facts.get("_stale"):
+                    row[columns[stale]] = True
 
     def _owner(self, record: str) -> Values:
         return {"tbl": self._table, "record": record, "folder": self._folder}

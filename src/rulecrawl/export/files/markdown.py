@@ -6,7 +6,8 @@ from hashlib import blake2b
 from pathlib import Path
 
 from rulecrawl.export.column_types import as_text
-from rulecrawl.export.exporter import ExportReport, Written
+from rulecrawl.export.emptied import emptied_fields, holding
+from rulecrawl.export.exporter import ExportOptions, ExportReport, Written
 from rulecrawl.export.files.file_exporters import FileExporter
 from rulecrawl.export.files.table_files import file_names
 from rulecrawl.export.journal import OwnFiles
@@ -26,6 +27,11 @@ class MarkdownExporter(FileExporter):
 
     takes_field = True
 
+    def __init__(self, options: ExportOptions) -> None:
+        super().__init__(options)
+        # The tables that the last export left as they were.
+        self._held: set[str] = set()
+
     def check_format(self) -> None:
         if (path := self.path).stem != "*":
             raise UsageError(f"{path}: Markdown is a file a record. Use 'DIR/*.md', in quotes.")
@@ -37,9 +43,19 @@ class MarkdownExporter(FileExporter):
         field, top = self.options.field, self.path.parent
         assert field is not None
         folders = [top] if len(tables) == 1 else [top / name for name in file_names(tables)]
+        self._held = set()
         for folder, selection in zip(folders, self.selections(store, tables), strict=True):
+            table = selection.table
+            emptied = emptied_fields(store, table)
+            if emptied and OwnFiles(store, folder, table).has_inherited(folder):
+                self._held.add(table)
+                report.note_inherited(holding(table, emptied, is_written=False))
+                continue
             count = _write_folder(folder, selection, field, report.note_inherited)
-            report.written.append(Written(selection.table, str(folder / self.path.name), count))
+            report.written.append(Written(table, str(folder / self.path.name), count))
+
+    def mark_written(self, store: Store, tables: list[str]) -> None:
+        super().mark_written(store, [table for table in tables if table not in self._held])
 
 
 def _write_folder(
