@@ -24,7 +24,7 @@ from rulecrawl.job.job import Job
 from rulecrawl.model.mission import Mission, default_tag
 from rulecrawl.model.outcome import Batch, Done, Failed, Lost, Redirected, RobotsRead, Skipped
 from rulecrawl.model.reasons import Reason
-from rulecrawl.rules.links import Links
+from rulecrawl.rules.links.follow import Links
 from rulecrawl.rules.ruleset import Rules
 from rulecrawl.store.store import Store
 

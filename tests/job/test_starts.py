@@ -6,7 +6,7 @@ import xlsxwriter
 from rulecrawl import JobError
 from rulecrawl.document.document import Document
 from rulecrawl.job.job import Job
-from rulecrawl.rules.sitemaps import entries
+from rulecrawl.rules.links.sitemaps import entries
 from tests.support.site import Reply, page
 
 URL = "http://h/{id}"

@@ -22,7 +22,7 @@ from rulecrawl.model.reasons import Problem
 from rulecrawl.model.response import Response
 from rulecrawl.rules.extraction import Extractor, problems
 from rulecrawl.rules.fields import EMPTY
-from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.parse_context import Reading
 
 
 def extract(options: Namespace) -> int:

@@ -12,9 +12,9 @@ from rulecrawl.model.errors import DocumentError, Halt
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Lease
 from rulecrawl.model.reasons import Fail, Retry, Verdict
-from rulecrawl.rules import forms
-from rulecrawl.rules.login import Login
-from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.links import forms
+from rulecrawl.rules.login_rules import Login
+from rulecrawl.rules.parse_context import Reading
 
 
 async def log_in(job: Job, login: Login, courier: Courier) -> None:

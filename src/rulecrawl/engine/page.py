@@ -11,10 +11,10 @@ from rulecrawl.job.templates import Names
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.reasons import Fail, Retry, Skip
 from rulecrawl.model.response import Response
-from rulecrawl.rules.compiling import Context, compile_selector
-from rulecrawl.rules.crossing import to_markup, unix_lines
-from rulecrawl.rules.reading import Reading
-from rulecrawl.rules.selectors import Itself, Kind, Selector, plain
+from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.selectors.coercion import to_markup, unix_lines
+from rulecrawl.rules.selectors.compiling import Context, compile_selector
+from rulecrawl.rules.selectors.selector import Itself, Kind, Selector, plain
 
 # Few enough that a selector which only one element is asked for wastes little.
 _BLOCK = 32

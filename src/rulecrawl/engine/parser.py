@@ -25,9 +25,9 @@ from rulecrawl.model.outcome import (
 )
 from rulecrawl.model.reasons import End, Fail, Reason, Retry, Skip, Verdict
 from rulecrawl.model.response import Response
-from rulecrawl.rules import forms
+from rulecrawl.rules.links import forms
 from rulecrawl.rules.pages import PageType
-from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.parse_context import Reading
 from rulecrawl.rules.ruleset import Rules
 
 

@@ -18,11 +18,12 @@ from rulecrawl.model.mission import Mission, file_tag
 from rulecrawl.model.outcome import Done, Lease
 from rulecrawl.model.reasons import Problem, Retry
 from rulecrawl.model.response import Response
-from rulecrawl.rules import findings, sitemaps
+from rulecrawl.rules import page_checks
 from rulecrawl.rules.batches import batch
-from rulecrawl.rules.links import FollowRule, Links, finished, refusal
+from rulecrawl.rules.links import sitemaps
+from rulecrawl.rules.links.follow import FollowRule, Links, finished, refusal
 from rulecrawl.rules.pages import PageType
-from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.parse_context import Reading
 from rulecrawl.rules.ruleset import Rules
 
 
@@ -54,9 +55,9 @@ class Reader:
                 page_type.open(page)
                 frames = page_type.read(page, links)
         except Retry as unexpected:
-            raise findings.refusal(page, unexpected.detail or "expect did not match") from None
+            raise page_checks.refusal(page, unexpected.detail or "expect did not match") from None
         except DocumentError as error:
-            raise findings.refusal_in_another_format(page, role) or error from None
+            raise page_checks.refusal_in_another_format(page, role) or error from None
         for handler in handlers:
             self._take(await results(handler, Page(page)), page_type, page, links)
         done = self._done(page, links, is_listing=bool(role.lists))
@@ -75,7 +76,9 @@ class Reader:
             return done
         # Rows that lack a required field are in no table, and still show what the page had.
         tables = [*(frames or [page.row]), *(columns for _, columns in others)]
-        done.findings = findings.findings_on(page, page_type, role, tables, len(links.edges), done)
+        done.findings = page_checks.findings_on(
+            page, page_type, role, tables, len(links.edges), done
+        )
         return done
 
     def read_sitemap(self, page: Reading) -> Done:
@@ -86,7 +89,7 @@ class Reader:
         try:
             entries = list(sitemaps.entries(document))
         except DocumentError as error:
-            raise findings.refusal_in_another_format(page, NO_ROLE) or error from None
+            raise page_checks.refusal_in_another_format(page, NO_ROLE) or error from None
         for href, is_sitemap in entries:
             try:
                 link = Mission(urls.resolve(href, page.response.url), carry=mission.carry)
@@ -100,7 +103,7 @@ class Reader:
             page.note(Problem.EMPTY_RULE, "sitemap", "it lists no URL")
         done = self._done(page, links, is_listing=True)
         done.notes = list(page.notes.values())
-        done.findings = findings.findings_on(page, None, NO_ROLE, [], len(links.edges), done)
+        done.findings = page_checks.findings_on(page, None, NO_ROLE, [], len(links.edges), done)
         return done
 
     def _done(self, page: Reading, links: Links, *, is_listing: bool) -> Done:

@@ -16,7 +16,7 @@ from rulecrawl.model.mission import Mission, file_tag
 from rulecrawl.model.outcome import FILE_MARK
 from rulecrawl.model.reasons import Fail
 from rulecrawl.rules.batches import record_key
-from rulecrawl.rules.links import finished
+from rulecrawl.rules.links.follow import finished
 from rulecrawl.store.merging import Touched
 from rulecrawl.store.records import Values
 from rulecrawl.store.store import Store

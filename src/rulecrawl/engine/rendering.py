@@ -17,7 +17,7 @@ from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Redirected
 from rulecrawl.model.reasons import Problem
 from rulecrawl.model.response import Response
-from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.parse_context import Reading
 
 CACHE_BYTES = 32 << 20
 

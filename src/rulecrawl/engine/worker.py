@@ -30,7 +30,7 @@ from rulecrawl.model.outcome import (
 )
 from rulecrawl.model.reasons import Reason, Retry, Skip
 from rulecrawl.model.response import Response
-from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.parse_context import Reading
 
 if TYPE_CHECKING:
     from rulecrawl.engine.rendering import Renderer

@@ -15,10 +15,10 @@ from rulecrawl.model.errors import RulecrawlError
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Lease
 from rulecrawl.model.response import Response
-from rulecrawl.rules.compiling import Context, compile_selector
 from rulecrawl.rules.extraction import Extractor
-from rulecrawl.rules.reading import Reading
-from rulecrawl.rules.selectors import Kind
+from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.selectors.compiling import Context, compile_selector
+from rulecrawl.rules.selectors.selector import Kind
 
 # A piece of a job, as it is written in the file.
 Data = dict[str, Any]

@@ -8,8 +8,8 @@ from rulecrawl.job.templates import as_text
 from rulecrawl.model.outcome import Batch
 from rulecrawl.model.reasons import Problem
 from rulecrawl.rules.fields import EMPTY
-from rulecrawl.rules.reading import Columns, Reading
-from rulecrawl.rules.rows import as_dicts
+from rulecrawl.rules.parse_context import Columns, Reading
+from rulecrawl.rules.row_rules import as_dicts
 
 _encode = msgspec.json.Encoder().encode
 

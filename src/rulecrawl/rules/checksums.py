@@ -8,7 +8,7 @@ import msgspec
 
 from rulecrawl.document.html.markup import Element, Node
 from rulecrawl.job.secrets import Secrets
-from rulecrawl.rules.queries import Line
+from rulecrawl.rules.selectors.queries import Line
 
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 

@@ -10,12 +10,12 @@ from rulecrawl.document.html import markup
 from rulecrawl.document.html.css import outer_marks
 from rulecrawl.job.templates import as_text
 from rulecrawl.model.errors import nearest
-from rulecrawl.rules import queries
-from rulecrawl.rules.crossing import to_text
 from rulecrawl.rules.fields import EMPTY
-from rulecrawl.rules.reading import Reading, Step
-from rulecrawl.rules.selectors import AtPage, Each, FirstOf, Selector, Then
-from rulecrawl.rules.structured import Structured, structured_items
+from rulecrawl.rules.parse_context import Reading, Step
+from rulecrawl.rules.selectors import queries
+from rulecrawl.rules.selectors.coercion import to_text
+from rulecrawl.rules.selectors.selector import AtPage, Each, FirstOf, Selector, Then
+from rulecrawl.rules.selectors.structured import Structured, structured_items
 
 NODES_TRIED = 200
 SAMPLE_LENGTH = 70

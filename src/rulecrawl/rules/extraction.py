@@ -24,10 +24,10 @@ from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Lease
 from rulecrawl.model.reasons import MEANINGS, Problem, Retry, describe_problem
 from rulecrawl.model.response import Response
-from rulecrawl.rules.links import Links
+from rulecrawl.rules.links.follow import Links
 from rulecrawl.rules.pages import PageType, implied_format, page_level_kinds
-from rulecrawl.rules.reading import Reading
-from rulecrawl.rules.rows import as_dicts
+from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.row_rules import as_dicts
 from rulecrawl.rules.ruleset import Rules
 
 

@@ -14,9 +14,9 @@ from rulecrawl.job.templates import as_text
 from rulecrawl.model import urls
 from rulecrawl.model.errors import JobError
 from rulecrawl.model.reasons import Problem
-from rulecrawl.rules.compiling import Context, compile_selector
-from rulecrawl.rules.reading import Reading
-from rulecrawl.rules.selectors import AtPage, Kind, on_present, plain, regroup
+from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.selectors.compiling import Context, compile_selector
+from rulecrawl.rules.selectors.selector import AtPage, Kind, on_present, plain, regroup
 
 EMPTY: tuple[Any, ...] = (None, "", [])
 _DEFAULTS_THAT_FIT: dict[str | None, tuple[type, ...]] = {
@@ -189,7 +189,7 @@ def _converter(spec: FieldSpec, place: str) -> Callable[[Any, Reading], Any] | N
         case "text":
             convert = as_text
         case "date" | "datetime":
-            from rulecrawl.rules import dates
+            from rulecrawl.rules.convert import dates
 
             reader = dates.date_reader if spec.type == "date" else dates.datetime_reader
             try:
@@ -197,7 +197,7 @@ def _converter(spec: FieldSpec, place: str) -> Callable[[Any, Reading], Any] | N
             except ValueError as error:
                 raise JobError(place, str(error)) from None
         case _:
-            from rulecrawl.rules.numbers import to_bool, to_int, to_number
+            from rulecrawl.rules.convert.numbers import to_bool, to_int, to_number
 
             convert = {"int": to_int, "number": to_number, "bool": to_bool}[spec.type]
     return lambda value, _: convert(value)

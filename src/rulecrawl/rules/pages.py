@@ -11,12 +11,12 @@ from rulecrawl.job.spec import EachSpec, FieldSpec, FollowSpec, PageSpec, listed
 from rulecrawl.model.errors import DocumentError, JobError, WrongFormat
 from rulecrawl.model.reasons import Problem, Reason, Retry
 from rulecrawl.rules import checksums
-from rulecrawl.rules.compiling import Context, compile_selector, kinds_in
-from rulecrawl.rules.crossing import unix_lines
-from rulecrawl.rules.links import FollowRule, Links, Router
-from rulecrawl.rules.queries import Line
-from rulecrawl.rules.reading import Columns, Reading
-from rulecrawl.rules.rows import Frame, RowRules, TableSpec, check_key, without_blank_padding
+from rulecrawl.rules.links.follow import FollowRule, Links, Router
+from rulecrawl.rules.parse_context import Columns, Reading
+from rulecrawl.rules.row_rules import Frame, RowRules, TableSpec, check_key, without_blank_padding
+from rulecrawl.rules.selectors.coercion import unix_lines
+from rulecrawl.rules.selectors.compiling import Context, compile_selector, kinds_in
+from rulecrawl.rules.selectors.queries import Line
 
 
 class PageType:

@@ -10,11 +10,11 @@ from rulecrawl.job.scope import url_matches
 from rulecrawl.job.spec import PageSpec
 from rulecrawl.model.errors import JobError, needs_extra, unknown
 from rulecrawl.model.mission import Mission
-from rulecrawl.rules.links import finished
-from rulecrawl.rules.login import Login
+from rulecrawl.rules.links.follow import finished
+from rulecrawl.rules.login_rules import Login
 from rulecrawl.rules.pages import PageType
-from rulecrawl.rules.pagination import Paginator
-from rulecrawl.rules.rows import TableSpec
+from rulecrawl.rules.pagination.paginator import Paginator
+from rulecrawl.rules.row_rules import TableSpec
 
 
 class Rules:

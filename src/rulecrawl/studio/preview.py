@@ -17,8 +17,8 @@ from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Lease
 from rulecrawl.model.reasons import Problem, Verdict
 from rulecrawl.rules.explain import explain
-from rulecrawl.rules.links import Links
-from rulecrawl.rules.reading import Columns, Reading
+from rulecrawl.rules.links.follow import Links
+from rulecrawl.rules.parse_context import Columns, Reading
 from rulecrawl.rules.ruleset import Rules
 from rulecrawl.studio.refusals import Refused
 from rulecrawl.studio.sample_pages import SampleCache, SamplePage

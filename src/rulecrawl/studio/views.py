@@ -10,9 +10,9 @@ from typing import Any
 from rulecrawl.document.html import markup
 from rulecrawl.document.tabular.grids import cell_value
 from rulecrawl.infer.api import Sample
-from rulecrawl.rules import queries
-from rulecrawl.rules.reading import Reading, Step
-from rulecrawl.rules.selectors import AtPage, FirstOf, Selector, Then
+from rulecrawl.rules.parse_context import Reading, Step
+from rulecrawl.rules.selectors import queries
+from rulecrawl.rules.selectors.selector import AtPage, FirstOf, Selector, Then
 from rulecrawl.studio.inert import INDEX, inert_page
 from rulecrawl.studio.refusals import Refused
 

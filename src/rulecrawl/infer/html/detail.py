@@ -14,7 +14,7 @@ from rulecrawl.infer.html.columns import MAX_COLUMNS, InferredColumn
 from rulecrawl.infer.html.naming import name_for
 from rulecrawl.infer.html.row_detection import Rows, width
 from rulecrawl.infer.sample import Data, Sample
-from rulecrawl.rules.structured import structured_items
+from rulecrawl.rules.selectors.structured import structured_items
 
 _ABOUT_THE_SITE = re.compile("WebSite|WebPage|Organization|.*List.*|.*Page|Site.*|ImageObject")
 _KNOWN = frozenset(

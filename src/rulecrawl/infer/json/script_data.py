@@ -7,7 +7,7 @@ from rulecrawl.infer import words
 from rulecrawl.infer.json import record_lists
 from rulecrawl.infer.sample import Proposal, Sample
 from rulecrawl.model.errors import DocumentError
-from rulecrawl.rules.crossing import to_json
+from rulecrawl.rules.selectors.coercion import to_json
 
 _SCRIPTS = 8
 _VARIABLE = re.compile(r"([A-Za-z_][\w.]{0,80})\s*=\s*[\[{]")

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rulecrawl.document.html import css, markup, xpath
 from rulecrawl.document.patterns import Pattern
-from rulecrawl.rules.reading import Reading
-from rulecrawl.rules.selectors import Kind, Selector, Single
+from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.selectors.selector import Kind, Selector, Single
 
 if TYPE_CHECKING:
     from rulecrawl.document.tabular.grids import Sheet

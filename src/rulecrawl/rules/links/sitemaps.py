@@ -8,7 +8,7 @@ from rulecrawl.document.html import markup
 from rulecrawl.document.html.markup import Element
 from rulecrawl.job.spec import listed
 from rulecrawl.model.errors import DocumentError
-from rulecrawl.rules.queries import step
+from rulecrawl.rules.selectors.queries import step
 
 _IN_ROBOTS = re.compile(r"(?im)^[ \t]*sitemap[ \t]*:[ \t]*(\S+)")
 _ON_ITS_OWN_LINE = re.compile(r"(?im)^[ \t]*(https?://\S+)")

@@ -9,8 +9,8 @@ from rulecrawl.job.job import Job
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Lease
 from rulecrawl.model.response import Response
-from rulecrawl.rules.links import Links
-from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.links.follow import Links
+from rulecrawl.rules.parse_context import Reading
 from rulecrawl.rules.ruleset import Rules
 from tests.support.site import Reply, page
 

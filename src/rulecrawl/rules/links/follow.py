@@ -18,11 +18,11 @@ from rulecrawl.model.headers import without_credentials
 from rulecrawl.model.mission import Mission, default_tag
 from rulecrawl.model.outcome import Refusal
 from rulecrawl.model.reasons import Problem, Reason
-from rulecrawl.rules import forms
-from rulecrawl.rules.compiling import Context, compile_selector, kinds_in
-from rulecrawl.rules.reading import Reading
-from rulecrawl.rules.rows import Frame, as_dicts
-from rulecrawl.rules.selectors import Kind
+from rulecrawl.rules.links import forms
+from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.row_rules import Frame, as_dicts
+from rulecrawl.rules.selectors.compiling import Context, compile_selector, kinds_in
+from rulecrawl.rules.selectors.selector import Kind
 
 MAX_CACHED_LINKS = 150_000
 _NEVER = 1 << 62

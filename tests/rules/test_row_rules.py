@@ -132,7 +132,7 @@ def naive_rows(node, fields):
 
 
 def test_flattening_agrees_with_a_naive_reference(monkeypatch):
-    monkeypatch.setattr("rulecrawl.rules.rows.BLOCK", 3)
+    monkeypatch.setattr("rulecrawl.rules.row_rules.BLOCK", 3)
     rng = random.Random(1)
     for _ in range(1000):
         nodes = [random_node(rng, 0) for _ in range(rng.randrange(4))]

@@ -11,10 +11,10 @@ from rulecrawl.job.spec import Field as FieldSpecs
 from rulecrawl.job.spec import Fields, FieldSpec, listed
 from rulecrawl.model.errors import JobError, unknown
 from rulecrawl.model.reasons import Problem
-from rulecrawl.rules.compiling import Context, compile_selector, kinds_in
 from rulecrawl.rules.fields import EMPTY, Field
-from rulecrawl.rules.reading import Columns, Reading
-from rulecrawl.rules.selectors import Itself, Selector
+from rulecrawl.rules.parse_context import Columns, Reading
+from rulecrawl.rules.selectors.compiling import Context, compile_selector, kinds_in
+from rulecrawl.rules.selectors.selector import Itself, Selector
 
 # Rows few enough to stay in the processor's cache from one field to the next.
 BLOCK = 256

@@ -10,7 +10,7 @@ from rulecrawl.model.findings import FEW_LINKS, MANY_LINKS, Findings, Notice, is
 from rulecrawl.model.outcome import Done
 from rulecrawl.model.reasons import Reason, Retry
 from rulecrawl.rules.pages import PageType
-from rulecrawl.rules.reading import Columns, Reading
+from rulecrawl.rules.parse_context import Columns, Reading
 
 _TOTAL = re.compile(r"(?i)count|total(?:_?(?:count|results|items|hits|records|elements))?")
 

@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from rulecrawl.rules.numbers import to_bool, to_int, to_number
+from rulecrawl.rules.convert.numbers import to_bool, to_int, to_number
 
 READ = {
     "5": 5, "-5": -5, "+5": 5, "007": 7, "１２": 12, "１，２９９．５": 1299.5, " 4.50\n": 4.5,

@@ -13,9 +13,9 @@ from rulecrawl.job.templates import as_text
 from rulecrawl.model import urls
 from rulecrawl.model.errors import DocumentError, JobError
 from rulecrawl.model.reasons import Fail
-from rulecrawl.rules.compiling import Context, compile_selector
 from rulecrawl.rules.fields import EMPTY, Field
-from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.selectors.compiling import Context, compile_selector
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from rulecrawl.job.secrets import literal, map_text
 from rulecrawl.job.templates import as_text, escape_in_url
 from rulecrawl.model import bodies, urls
 from rulecrawl.model.mission import Mission, Paging
-from rulecrawl.rules.queries import step
+from rulecrawl.rules.selectors.queries import step
 
 Part = Literal["query", "data", "json", "template"]
 

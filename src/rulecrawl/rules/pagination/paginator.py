@@ -19,14 +19,16 @@ from rulecrawl.model.headers import without_credentials
 from rulecrawl.model.mission import Mission, Paging, default_tag
 from rulecrawl.model.outcome import Batch, PageTurn
 from rulecrawl.model.reasons import End, Fail, Problem, Reason
-from rulecrawl.rules import checksums, forms, parameters
-from rulecrawl.rules.capped import Stride, stride_after
-from rulecrawl.rules.compiling import compile_selector
+from rulecrawl.rules import checksums
 from rulecrawl.rules.fields import EMPTY
-from rulecrawl.rules.links import Links, href_of
+from rulecrawl.rules.links import forms
+from rulecrawl.rules.links.follow import Links, href_of
 from rulecrawl.rules.pages import PageType
-from rulecrawl.rules.reading import Columns, Reading
-from rulecrawl.rules.selectors import Selector, plain
+from rulecrawl.rules.pagination import parameters
+from rulecrawl.rules.pagination.capped import Stride, stride_after
+from rulecrawl.rules.parse_context import Columns, Reading
+from rulecrawl.rules.selectors.compiling import compile_selector
+from rulecrawl.rules.selectors.selector import Selector, plain
 
 _FORMS = ("next", "offset", "number", "cursor", "form")
 _LINK = re.compile(r"<([^>]*)>([^<]*)")
@@ -274,7 +276,7 @@ class Paginator:
     def _read_total(self, page: Reading) -> int | None:
         if self._total is None:
             return None
-        from rulecrawl.rules.numbers import to_int
+        from rulecrawl.rules.convert.numbers import to_int
 
         value = self._value(self._total, page)
         if value in EMPTY:

@@ -11,7 +11,7 @@ from rulecrawl.model.reasons import Problem
 from rulecrawl.model.response import Response
 
 if TYPE_CHECKING:
-    from rulecrawl.rules.selectors import Selector
+    from rulecrawl.rules.selectors.selector import Selector
 
 SAMPLE_LENGTH = 200
 

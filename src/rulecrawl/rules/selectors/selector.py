@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 from rulecrawl.document.html.markup import Node, text
-from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.parse_context import Reading
 
 
 class Kind(Enum):

@@ -5,10 +5,10 @@ from typing import Any
 
 from rulecrawl.document.html.markup import Tree
 from rulecrawl.model.errors import DocumentError
-from rulecrawl.rules.crossing import to_json
-from rulecrawl.rules.queries import DottedPath, JsonPath, step
-from rulecrawl.rules.reading import Reading
-from rulecrawl.rules.selectors import Kind, Selector
+from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.selectors.coercion import to_json
+from rulecrawl.rules.selectors.queries import DottedPath, JsonPath, step
+from rulecrawl.rules.selectors.selector import Kind, Selector
 
 _SOCIAL_TAGS = (
     'meta[property*=":"][content], meta[name^="og:"][content], meta[name^="twitter:"][content]'

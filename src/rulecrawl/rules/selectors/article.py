@@ -5,8 +5,8 @@ from importlib.util import find_spec
 from typing import Any
 
 from rulecrawl.model.errors import needs_extra
-from rulecrawl.rules.reading import Reading
-from rulecrawl.rules.selectors import Kind, OfPage, Selector
+from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.selectors.selector import Kind, OfPage, Selector
 
 _OUTPUTS = {"text": "txt", "lines": "txt", "markdown": "markdown", "html": "html"}
 

@@ -10,8 +10,8 @@ from rulecrawl.document.json.jsondata import parse_json
 from rulecrawl.job.templates import as_text
 from rulecrawl.model.errors import DocumentError, WrongFormat
 from rulecrawl.model.reasons import Problem
-from rulecrawl.rules.queries import Line
-from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.selectors.queries import Line
 
 _VERBATIM = frozenset({"pre", "script", "style", "textarea"})
 _COMMENT_MARKS = re.compile(r"^\s*(?://\s*)?(?:<!--|<!\[CDATA\[)|(?://\s*)?(?:-->|\]\]>)\s*$")

@@ -13,7 +13,7 @@ from rulecrawl.job.secrets import literal, map_text
 from rulecrawl.model import bodies, urls
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.reasons import Fail, Reason, Retry
-from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.parse_context import Reading
 
 _BUTTONS = "input[type=submit i], input[type=image i], button:not([type=button i], [type=reset i])"
 _ESCAPED_REFERENCE = re.compile(r"%24%24|%24%7B(\w+)%7D")

@@ -21,9 +21,9 @@ from rulecrawl.job.spec import (
 )
 from rulecrawl.job.templates import Names, Template, as_text, is_raw
 from rulecrawl.model.errors import JobError
-from rulecrawl.rules import crossing, queries
-from rulecrawl.rules.reading import Reading
-from rulecrawl.rules.selectors import (
+from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.selectors import coercion, queries
+from rulecrawl.rules.selectors.selector import (
     AtPage,
     Each,
     FirstOf,
@@ -60,10 +60,10 @@ _CSS_HINTS = {
 }
 _NO_OWN_TEXT = "Its text is all in child elements. Leave out ::text."
 _AS = {
-    "text": crossing.to_plain_text,
-    "lines": crossing.to_lines,
-    "html": crossing.to_html,
-    "markdown": crossing.to_markdown,
+    "text": coercion.to_plain_text,
+    "lines": coercion.to_lines,
+    "html": coercion.to_html,
+    "markdown": coercion.to_markdown,
 }
 
 
@@ -122,7 +122,7 @@ def compile_selector(spec: Selectors | Rows, context: Context, place: str) -> Se
         if kinds_in(spec) or spec.then:
             raise JobError(place, '"table" takes the selector itself, as in {table: "#prices"}')
         tables = compile_selector(spec.table, context, f"{place}.table")
-        tables = Then(tables, Each(crossing.to_markup, Kind.ELEMENT))
+        tables = Then(tables, Each(coercion.to_markup, Kind.ELEMENT))
         return Then(tables, queries.Table(context.columns))
 
     selector = _own_selector(spec, context, place)
@@ -214,14 +214,14 @@ def _build(kind: str, source: Any, context: Context) -> Selector:
             )
             return _on_markup(query, context)
         case "regex":
-            to_text = crossing.to_text if context.after_selector else crossing.to_source
+            to_text = coercion.to_text if context.after_selector else coercion.to_source
             return Then(Each(to_text, Kind.TEXT), queries.Regex(source))
         case "json":
             is_query = source.lstrip().startswith("$")
             path = queries.JsonPath(source) if is_query else queries.DottedPath(source)
             if context.given is Kind.JSON and not context.after_selector:
                 return path
-            return Then(Each(crossing.to_json, Kind.JSON, "It holds no JSON."), path, whole=True)
+            return Then(Each(coercion.to_json, Kind.JSON, "It holds no JSON."), path, whole=True)
         case "column":
             column = queries.Column(source, of_elements=context.given is Kind.TABLE_LINE)
             context.columns.update([column.key] if isinstance(source, str) else [])
@@ -231,11 +231,11 @@ def _build(kind: str, source: Any, context: Context) -> Selector:
         case "header":
             return OfPage(lambda page: page.response.header(source), Kind.TEXT)
         case "jsonld":
-            from rulecrawl.rules.structured import Structured
+            from rulecrawl.rules.selectors.structured import Structured
 
             return Structured(source)
         case _:
-            from rulecrawl.rules.article import article
+            from rulecrawl.rules.selectors.article import article
 
             return article(source)
 
@@ -247,7 +247,7 @@ def _css(source: str, context: Context) -> Selector:
         if any(part.startswith(("+", "~")) for part in parts):
             siblings = markup.css_as_xpath(", ".join(f"* {part}" for part in parts), "self::")
             query = queries.XPath(siblings, in_row=True, xml=False)
-            return Then(Each(crossing.to_markup, Kind.ELEMENT), query)
+            return Then(Each(coercion.to_markup, Kind.ELEMENT), query)
         return _on_markup(queries.Css(source, in_row=not context.at_page), context)
     if len({match[1] for match in pseudo}) > 1:
         raise ValueError("its parts end differently. List them as fallbacks")
@@ -264,10 +264,10 @@ def _on_markup(query: queries.Css | queries.XPath, context: Context) -> Selector
     # An XPath that leaves its element, as `../b` does, must start from the element itself.
     looks_inside = isinstance(query, queries.Css) or query.source.startswith(("//", ".//"))
     if context.after_selector and looks_inside:
-        return Then(Each(crossing.to_inner_markup, Kind.ELEMENT), query)
+        return Then(Each(coercion.to_inner_markup, Kind.ELEMENT), query)
     if context.given is Kind.ELEMENT:
         return query
-    return Then(Each(crossing.to_markup, Kind.ELEMENT), query)
+    return Then(Each(coercion.to_markup, Kind.ELEMENT), query)
 
 
 def _own_text(node: Any, page: Reading) -> str | None:

@@ -1,0 +1,1 @@
+"""This package makes missions from links, forms and sitemaps. Start reading at `follow`."""

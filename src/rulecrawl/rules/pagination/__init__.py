@@ -1,0 +1,1 @@
+"""This package finds the next page of a listing. Start reading at `paginator`."""
