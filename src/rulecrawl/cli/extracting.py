@@ -22,7 +22,7 @@ from rulecrawl.model.reasons import Problem
 from rulecrawl.model.response import Response
 from rulecrawl.rules.extraction import Extractor, problems
 from rulecrawl.rules.fields import EMPTY
-from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.parse_context import ParseContext
 
 
 def extract(options: Namespace) -> int:
@@ -88,7 +88,7 @@ def _response(options: Namespace, job: Job) -> Response:
     return Response(url, content_type=content_type, body=body, fetched_at=time.time())
 
 
-def _explain(page: Reading) -> None:
+def _explain(page: ParseContext) -> None:
     if not page.steps:
         return
     from rulecrawl.rules.explain import explain

@@ -14,7 +14,7 @@ from rulecrawl.model.outcome import Lease
 from rulecrawl.model.reasons import Fail, Retry, Verdict
 from rulecrawl.rules.links import forms
 from rulecrawl.rules.login_rules import Login
-from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.parse_context import ParseContext
 
 
 async def log_in(job: Job, login: Login, courier: Courier) -> None:
@@ -32,12 +32,12 @@ async def log_in(job: Job, login: Login, courier: Courier) -> None:
 
 
 async def _attempt(job: Job, login: Login, courier: Courier) -> dict[str, str]:
-    async def read(mission: Mission, referrer: str | None) -> Reading:
+    async def read(mission: Mission, referrer: str | None) -> ParseContext:
         last, response = await courier.fetch(mission, referrer)
         if not 200 <= response.status < 300:
             raise answers.verdict_on(response.status)
         document = Document(response.body, response.content_type, job.encoding)
-        page = Reading(Lease(0, last), response, document)
+        page = ParseContext(Lease(0, last), response, document)
         page.job_encoding = job.encoding
         return page
 

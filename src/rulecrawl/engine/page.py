@@ -11,10 +11,10 @@ from rulecrawl.job.templates import Names
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.reasons import Fail, Retry, Skip
 from rulecrawl.model.response import Response
-from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.parse_context import ParseContext
 from rulecrawl.rules.selectors.coercion import to_markup, unix_lines
-from rulecrawl.rules.selectors.compiling import Context, compile_selector
-from rulecrawl.rules.selectors.selector import Itself, Kind, Selector, plain
+from rulecrawl.rules.selectors.compiling import CompileContext, compile_selector
+from rulecrawl.rules.selectors.selector import Itself, MatchKind, Selector, plain
 
 # Few enough that a selector which only one element is asked for wastes little.
 _BLOCK = 32
@@ -31,14 +31,14 @@ class Row(NamedTuple):
 def _compiled(
     kind: str, source: str, attr: str | None, form: FormatName, at_page: bool
 ) -> Selector:
-    context = Context.of_page(form, Names())
+    context = CompileContext.of_page(form, Names())
     if not at_page:
-        context = context.in_rows_of(Itself(Kind.ELEMENT))
+        context = context.in_rows_of(Itself(MatchKind.ELEMENT))
     query: dict[str, Any] = {kind: source}
     return compile_selector(SelectorSpec(**query, attr=attr), context, "")
 
 
-def _values(selector: Selector, nodes: list[Any], page: Reading, many: bool) -> list[Any]:
+def _values(selector: Selector, nodes: list[Any], page: ParseContext, many: bool) -> list[Any]:
     if many:
         return [plain(matches, selector.gives) for matches in selector.items(nodes, page)]
     return plain(selector.first(nodes, page), selector.gives)
@@ -71,7 +71,7 @@ class _Block(dict[tuple[str, str, str | None], list[Any]]):
 
     __slots__ = ("nodes", "reading")
 
-    def __init__(self, reading: Reading, nodes: list[Any]) -> None:
+    def __init__(self, reading: ParseContext, nodes: list[Any]) -> None:
         self.reading = reading
         self.nodes = nodes
 
@@ -81,20 +81,20 @@ class _Block(dict[tuple[str, str, str | None], list[Any]]):
         return column
 
 
-def _markup_format(page: Reading) -> FormatName:
+def _markup_format(page: ParseContext) -> FormatName:
     return "html" if is_html(page.root) else "xml"
 
 
 class _Selectable:
     __slots__ = ("_reading",)
-    _reading: Reading
+    _reading: ParseContext
 
     def each(self, css: str | None = None, *, xpath: str | None = None) -> list["Part"]:
         """The matching elements, to select within."""
         page = self._reading
         selector, node = self._prepare("css" if css else "xpath", css or xpath or "", None)
         nodes = selector.all([node], page)[0]
-        if selector.gives is not Kind.ELEMENT:
+        if selector.gives is not MatchKind.ELEMENT:
             nodes = [found for match in nodes if (found := to_markup(match, page))]
         blocks = [_Block(page, nodes[at : at + _BLOCK]) for at in range(0, len(nodes), _BLOCK)]
         return [Part(block, index) for block in blocks for index in range(len(block.nodes))]
@@ -145,7 +145,7 @@ class Page(_Selectable):
 
     __slots__ = ()
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ParseContext) -> None:
         self._reading = reading
 
     def css(self, selector: str, *, attr: str | None = None, many: bool = False) -> Any:

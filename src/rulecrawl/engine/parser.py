@@ -27,7 +27,7 @@ from rulecrawl.model.reasons import End, Fail, Reason, Retry, Skip, Verdict
 from rulecrawl.model.response import Response
 from rulecrawl.rules.links import forms
 from rulecrawl.rules.pages import PageType
-from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.parse_context import ParseContext
 from rulecrawl.rules.ruleset import Rules
 
 
@@ -40,7 +40,7 @@ class Parser:
         self.handled = rules.handled
         self._pack = archive.Packer().pack
 
-    def open(self, lease: Lease, response: Response) -> Reading:
+    def open(self, lease: Lease, response: Response) -> ParseContext:
         """`response` is masked, unless it is a copy that was archived without that."""
         secrets = self._job.secrets
         if not secrets.is_used or READS_UNMASKED.get():
@@ -52,7 +52,7 @@ class Parser:
         page.mask = str
         return page
 
-    def pack(self, page: Reading, url: str = "") -> bytes:
+    def pack(self, page: ParseContext, url: str = "") -> bytes:
         """The page's response, for the archive or another process. `url` is masked."""
         is_masked = self._job.secrets.is_used and not READS_UNMASKED.get()
         return self._pack(page.response, url if is_masked else None)
@@ -63,7 +63,7 @@ class Parser:
         self._job.secrets.is_used |= unpacked.is_masked
         return unpacked
 
-    async def parse(self, page: Reading, answer: Response) -> AnyOutcome:
+    async def parse(self, page: ParseContext, answer: Response) -> AnyOutcome:
         """`answer` is what the server said, which after a 304 is not what the page holds."""
         try:
             outcome = await self._read(page)
@@ -72,7 +72,7 @@ class Parser:
         return self.finished(outcome, page.lease, answer, page)
 
     def finished(
-        self, outcome: AnyOutcome, lease: Lease, answer: Response | None, page: Reading | None
+        self, outcome: AnyOutcome, lease: Lease, answer: Response | None, page: ParseContext | None
     ) -> AnyOutcome:
         secrets, mission = self._job.secrets, lease.mission
         if secrets.is_used:
@@ -85,7 +85,7 @@ class Parser:
                 outcome.copy = self.pack(page, url)
         return outcome
 
-    async def _read(self, page: Reading) -> AnyOutcome:
+    async def _read(self, page: ParseContext) -> AnyOutcome:
         lease, response = page.lease, page.response
         mission, status = lease.mission, response.status
         if self.has_expired(page):
@@ -116,7 +116,7 @@ class Parser:
         handlers = self._hooks.pages.get(page_type.name, [])
         return await self._reader.read(page, page_type, handlers, with_rules=True)
 
-    def has_expired(self, page: Reading) -> bool:
+    def has_expired(self, page: ParseContext) -> bool:
         login = self._rules.login
         if login is None or page.lease.offline:
             return False
@@ -131,7 +131,7 @@ class Parser:
             answers.next_hop(lease.mission, href, response.url, response.status, self._job)
         )
 
-    def refresh(self, page: Reading, page_type: PageType) -> Redirected | None:
+    def refresh(self, page: ParseContext, page_type: PageType) -> Redirected | None:
         if page_type.format != "html" or page.document.media_type != "text/html":
             return None
         try:

@@ -21,9 +21,9 @@ from rulecrawl.model.response import Response
 from rulecrawl.rules import page_checks
 from rulecrawl.rules.batches import batch
 from rulecrawl.rules.links import sitemaps
-from rulecrawl.rules.links.follow import FollowRule, Links, finished, refusal
+from rulecrawl.rules.links.follow import FollowRule, Links, refusal, with_page_and_tag
 from rulecrawl.rules.pages import PageType
-from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.parse_context import ParseContext
 from rulecrawl.rules.ruleset import Rules
 
 
@@ -36,15 +36,15 @@ class Reader:
         self._known = known
         self._link_rules: dict[tuple[str, str | None], FollowRule] = {}
 
-    def open(self, lease: Lease, response: Response) -> Reading:
+    def open(self, lease: Lease, response: Response) -> ParseContext:
         job = self._job
         document = Document(response.body, response.content_type, job.encoding)
-        page = Reading(lease, response, document, job.secrets.mask_url)
+        page = ParseContext(lease, response, document, job.secrets.mask_url)
         page.job_encoding, page.downloads = job.encoding, []
         return page
 
     async def read(
-        self, page: Reading, page_type: PageType, handlers: list[Handler], *, with_rules: bool
+        self, page: ParseContext, page_type: PageType, handlers: list[Handler], *, with_rules: bool
     ) -> Done:
         links = Links(self._known, page.lease.depth + 1)
         paginator = self._rules.paginators.get(page_type.name) if with_rules else None
@@ -81,7 +81,7 @@ class Reader:
         )
         return done
 
-    def read_sitemap(self, page: Reading) -> Done:
+    def read_sitemap(self, page: ParseContext) -> Done:
         mission, document = page.lease.mission, page.document
         if document.body.startswith(GZIP_MAGIC):
             document = Document(decompress(document.body, "gzip", self._job.settings.max_page_size))
@@ -98,7 +98,7 @@ class Reader:
                 continue
             link.kind = "sitemap" if is_sitemap else "page"
             name = mission.page or self._rules.route(link.url, self._rules.first)
-            links.add(finished(link, self._job, mission.page if is_sitemap else name))
+            links.add(with_page_and_tag(link, self._job, mission.page if is_sitemap else name))
         if not links.edges:
             page.note(Problem.EMPTY_RULE, "sitemap", "it lists no URL")
         done = self._done(page, links, is_listing=True)
@@ -106,15 +106,19 @@ class Reader:
         done.findings = page_checks.findings_on(page, None, NO_ROLE, [], len(links.edges), done)
         return done
 
-    def _done(self, page: Reading, links: Links, *, is_listing: bool) -> Done:
+    def _done(self, page: ParseContext, links: Links, *, is_listing: bool) -> Done:
         edges = links.edges if is_listing or self._job.spec.max_depth is not None else []
         done = Done([], list(links.missions.values()), links.refusals, edges)
         for url in dict.fromkeys(page.downloads) if page.downloads else ():
             if (tag := file_tag(page.mask(url))) not in self._known:
-                done.downloads.append(finished(Mission(url, tag=tag, kind="file"), self._job, None))
+                done.downloads.append(
+                    with_page_and_tag(Mission(url, tag=tag, kind="file"), self._job, None)
+                )
         return done
 
-    def _take(self, items: list[Any], page_type: PageType, page: Reading, links: Links) -> None:
+    def _take(
+        self, items: list[Any], page_type: PageType, page: ParseContext, links: Links
+    ) -> None:
         """Record what a handler yielded."""
         tables: dict[str, list[Mapping[str, Any]]] = {}
         # Plain links in a row to one page type, which take the cached path of a follow rule.
@@ -143,7 +147,12 @@ class Reader:
             page.tables.append((table, {str(n): [row.get(n) for row in rows] for n in names}))
 
     def _follow_links(
-        self, hrefs: list[str], target: str | None, source: PageType, page: Reading, links: Links
+        self,
+        hrefs: list[str],
+        target: str | None,
+        source: PageType,
+        page: ParseContext,
+        links: Links,
     ) -> None:
         if not hrefs:
             return
@@ -156,7 +165,9 @@ class Reader:
             self._link_rules[source.name, target] = rule
         rule.collect_links(hrefs, page, links)
 
-    def _follow(self, mission: Mission, page_type: PageType, page: Reading, links: Links) -> None:
+    def _follow(
+        self, mission: Mission, page_type: PageType, page: ParseContext, links: Links
+    ) -> None:
         try:
             url = urls.resolve(mission.url, page.base, page.link_encoding)
         except ValueError as error:
@@ -168,4 +179,4 @@ class Reader:
         name = mission.page or self._rules.route(url, page_type.name)
         if name not in self._rules.types:
             raise UsageError(unknown("page type", name, self._rules.types))
-        links.add(finished(mission, self._job, name))
+        links.add(with_page_and_tag(mission, self._job, name))

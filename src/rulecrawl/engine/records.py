@@ -16,7 +16,7 @@ from rulecrawl.model.mission import Mission, file_tag
 from rulecrawl.model.outcome import FILE_MARK
 from rulecrawl.model.reasons import Fail
 from rulecrawl.rules.batches import record_key
-from rulecrawl.rules.links.follow import finished
+from rulecrawl.rules.links.follow import with_page_and_tag
 from rulecrawl.store.merging import Touched
 from rulecrawl.store.records import Values
 from rulecrawl.store.store import Store
@@ -102,7 +102,7 @@ class RecordStore:
         url = urls.resolve(href, self._url)
         masked = self._job.secrets.mask_url(url)
         mission = Mission(url, tag=file_tag(masked), kind="file")
-        self._downloads.append(finished(mission, self._job, None))
+        self._downloads.append(with_page_and_tag(mission, self._job, None))
         return FILE_MARK + masked
 
     def run_hooks(self, touched: list[Touched], url: str) -> list[Mission]:

@@ -17,7 +17,7 @@ from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Redirected
 from rulecrawl.model.reasons import Problem
 from rulecrawl.model.response import Response
-from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.parse_context import ParseContext
 
 CACHE_BYTES = 32 << 20
 
@@ -36,7 +36,7 @@ class Renderer:
         await self._browser.close()
 
     async def render(
-        self, page: Reading, fetched: Response, spec: RenderSpec | bool
+        self, page: ParseContext, fetched: Response, spec: RenderSpec | bool
     ) -> Redirected | None:
         """Replaces the page's response and document with what the browser made of them.
 

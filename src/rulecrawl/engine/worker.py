@@ -30,7 +30,7 @@ from rulecrawl.model.outcome import (
 )
 from rulecrawl.model.reasons import Reason, Retry, Skip
 from rulecrawl.model.response import Response
-from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.parse_context import ParseContext
 
 if TYPE_CHECKING:
     from rulecrawl.engine.rendering import Renderer
@@ -54,7 +54,7 @@ class Worker:
         if self._renderer:
             await self._renderer.close()
 
-    async def fetch(self, lease: Lease) -> AnyOutcome | tuple[Reading, Response]:
+    async def fetch(self, lease: Lease) -> AnyOutcome | tuple[ParseContext, Response]:
         """An outcome, or else a page that is ready to be parsed and what the server answered."""
         parser, response, page = self._parser, None, None
         outcome: AnyOutcome | None
@@ -128,13 +128,13 @@ class Worker:
         is_named = urls.origin(copy.url) in self._job.scope.named_origins
         return not is_named and placeholders.MARK.encode() in copy.body
 
-    def _is_for_browser(self, page: Reading) -> bool:
+    def _is_for_browser(self, page: ParseContext) -> bool:
         mission = page.lease.mission
         if mission.kind != "page" or not self._parser.page_type(mission).spec.render:
             return False
         return 200 <= page.response.status < 300 and not (page.lease.offline or mission.form)
 
-    async def _render(self, page: Reading, answer: Response) -> AnyOutcome | None:
+    async def _render(self, page: ParseContext, answer: Response) -> AnyOutcome | None:
         from rulecrawl.engine.rendering import Renderer
 
         page_type = self._parser.page_type(page.lease.mission)

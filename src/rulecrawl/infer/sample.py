@@ -16,9 +16,9 @@ from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Lease
 from rulecrawl.model.response import Response
 from rulecrawl.rules.extraction import Extractor
-from rulecrawl.rules.parse_context import Reading
-from rulecrawl.rules.selectors.compiling import Context, compile_selector
-from rulecrawl.rules.selectors.selector import Kind
+from rulecrawl.rules.parse_context import ParseContext
+from rulecrawl.rules.selectors.compiling import CompileContext, compile_selector
+from rulecrawl.rules.selectors.selector import MatchKind
 
 # A piece of a job, as it is written in the file.
 Data = dict[str, Any]
@@ -93,8 +93,8 @@ class Sample:
         return self.document.read(FORMATS[self.format])
 
     @cached_property
-    def reading(self) -> Reading:
-        reading = Reading(Lease(0, Mission(self.url)), self.response, self.document)
+    def reading(self) -> ParseContext:
+        reading = ParseContext(Lease(0, Mission(self.url)), self.response, self.document)
         reading.root = self.root
         return reading
 
@@ -107,9 +107,9 @@ class Sample:
 
     def select(self, selector: Any, rows: list[Any] | None = None) -> list[list[Any]]:
         """A selector's matches in each of these elements, or else in the page."""
-        context = Context.of_page(self.format, Names())
+        context = CompileContext.of_page(self.format, Names())
         if rows is not None:
-            context = replace(context, given=Kind.ELEMENT, at_page=False)
+            context = replace(context, given=MatchKind.ELEMENT, at_page=False)
         spec = selector if isinstance(selector, str) else validate(selector, EachSpec)
         compiled = compile_selector(spec, context, "selector")
         return compiled.items([self.root] if rows is None else rows, self.reading)

@@ -8,13 +8,13 @@ from rulecrawl.job.templates import as_text
 from rulecrawl.model.outcome import Batch
 from rulecrawl.model.reasons import Problem
 from rulecrawl.rules.fields import EMPTY
-from rulecrawl.rules.parse_context import Columns, Reading
+from rulecrawl.rules.parse_context import Columns, ParseContext
 from rulecrawl.rules.row_rules import as_dicts
 
 _encode = msgspec.json.Encoder().encode
 
 
-def batch(table: str, columns: Columns, key: list[str], page: Reading) -> Batch:
+def batch(table: str, columns: Columns, key: list[str], page: ParseContext) -> Batch:
     rows = list(map(_encode, as_dicts(columns)))
     empty = {
         name: count

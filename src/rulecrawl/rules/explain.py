@@ -11,10 +11,10 @@ from rulecrawl.document.html.css import outer_marks
 from rulecrawl.job.templates import as_text
 from rulecrawl.model.errors import nearest
 from rulecrawl.rules.fields import EMPTY
-from rulecrawl.rules.parse_context import Reading, Step
+from rulecrawl.rules.parse_context import ParseContext, TraceStep
 from rulecrawl.rules.selectors import queries
 from rulecrawl.rules.selectors.coercion import to_text
-from rulecrawl.rules.selectors.selector import AtPage, Each, FirstOf, Selector, Then
+from rulecrawl.rules.selectors.selector import FirstOf, Mapped, Selector, Then, WithinPage
 from rulecrawl.rules.selectors.structured import Structured, structured_items
 
 NODES_TRIED = 200
@@ -36,11 +36,11 @@ class Explanation(NamedTuple):
     hints: list[str]
 
 
-def explain(page: Reading) -> list[Explanation]:
+def explain(page: ParseContext) -> list[Explanation]:
     return [_explain(step, page) for step in list(page.steps or ())]
 
 
-def _explain(step: Step, page: Reading) -> Explanation:
+def _explain(step: TraceStep, page: ParseContext) -> Explanation:
     values = [value for value in step.values if value not in EMPTY]
     page.row = step.row
     matches = sum(map(len, step.selector.items(step.nodes, page)))
@@ -56,9 +56,9 @@ def _explain(step: Step, page: Reading) -> Explanation:
     return Explanation(step.rule, matches, len(values), len(step.nodes), sample, hints)
 
 
-def _diagnose(selector: Selector, nodes: list[Any], page: Reading) -> Iterator[str]:
+def _diagnose(selector: Selector, nodes: list[Any], page: ParseContext) -> Iterator[str]:
     match selector:
-        case AtPage():
+        case WithinPage():
             yield from _diagnose(selector.inner, [page.root], page)
         case FirstOf():
             for choice in selector.choices:
@@ -68,7 +68,7 @@ def _diagnose(selector: Selector, nodes: list[Any], page: Reading) -> Iterator[s
                 yield from _diagnose(selector.after, fed[:NODES_TRIED], page)
             else:
                 yield from _diagnose(selector.before, nodes, page)
-        case Each() if selector.why_not:
+        case Mapped() if selector.why_not:
             yield selector.why_not
         case queries.Css() | queries.XPath():
             yield from _markup(selector, nodes, page)
@@ -93,7 +93,7 @@ def _diagnose(selector: Selector, nodes: list[Any], page: Reading) -> Iterator[s
 
 
 def _reach(
-    source: str, cuts: Any, build: Callable[[str], Selector], nodes: list[Any], page: Reading
+    source: str, cuts: Any, build: Callable[[str], Selector], nodes: list[Any], page: ParseContext
 ) -> tuple[str, int, list[Any]]:
     """The longest beginning of a selector that matches: in words, its length, and its matches."""
     for cut in cuts:
@@ -113,7 +113,7 @@ def _cuts(source: str, marks: str) -> list[int]:
 
 
 def _markup(
-    selector: queries.Css | queries.XPath, nodes: list[Any], page: Reading
+    selector: queries.Css | queries.XPath, nodes: list[Any], page: ParseContext
 ) -> Iterator[str]:
     source = selector.source
     build: Callable[[str], Selector]
@@ -144,7 +144,7 @@ def _markup(
         yield from _javascript(missing[2] if missing else "", reached if cut else [], page)
 
 
-def _finds_the_row_itself(selector: Selector, row: markup.Node, page: Reading) -> bool:
+def _finds_the_row_itself(selector: Selector, row: markup.Node, page: ParseContext) -> bool:
     return row.parent is not None and row in selector.all([row.parent], page)[0]
 
 
@@ -156,7 +156,7 @@ def _names(nodes: list[Any], sigil: str) -> Iterator[str]:
             yield element.tag
 
 
-def _javascript(name: str, reached: list[Any], page: Reading) -> list[str]:
+def _javascript(name: str, reached: list[Any], page: ParseContext) -> list[str]:
     if not isinstance(page.root, markup.Tree) or not (scripts := page.root.select("script")):
         return []
     in_a_script = len(name) > 3 and any(name in script.text for script in scripts)
@@ -165,7 +165,7 @@ def _javascript(name: str, reached: list[Any], page: Reading) -> list[str]:
     return [_JAVASCRIPT] if in_a_script or left_empty or is_a_shell else []
 
 
-def _json(selector: Any, nodes: list[Any], page: Reading) -> Iterator[str]:
+def _json(selector: Any, nodes: list[Any], page: ParseContext) -> Iterator[str]:
     source = selector.source
     words, cut, reached = _reach(source, _cuts(source, ".["), type(selector), nodes, page)
     yield words

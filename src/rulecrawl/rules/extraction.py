@@ -26,7 +26,7 @@ from rulecrawl.model.reasons import MEANINGS, Problem, Retry, describe_problem
 from rulecrawl.model.response import Response
 from rulecrawl.rules.links.follow import Links
 from rulecrawl.rules.pages import PageType, implied_format, page_level_kinds
-from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.parse_context import ParseContext
 from rulecrawl.rules.row_rules import as_dicts
 from rulecrawl.rules.ruleset import Rules
 
@@ -63,13 +63,15 @@ class Extractor:
                 self._by_format[form] = PageType("", spec, self.job, lambda _, default: default)
         return self._by_format[form]
 
-    def reading(self, response: Response, document: Document) -> Reading:
+    def reading(self, response: Response, document: Document) -> ParseContext:
         lease = Lease(0, Mission(response.url))
-        page = Reading(lease, response, document, self.job.secrets.mask_url)
+        page = ParseContext(lease, response, document, self.job.secrets.mask_url)
         page.job_encoding = self.job.encoding
         return page
 
-    def rows(self, page_type: PageType, page: Reading, table: str | None) -> list[dict[str, Any]]:
+    def rows(
+        self, page_type: PageType, page: ParseContext, table: str | None
+    ) -> list[dict[str, Any]]:
         try:
             page_type.open(page)
         except Retry as miss:
@@ -151,7 +153,7 @@ def extract(
     return rows
 
 
-def problems(page: Reading) -> list[str]:
+def problems(page: ParseContext) -> list[str]:
     """What went wrong in reading a page, beyond rules that matched nothing."""
     return [
         describe_problem(note.problem, note.rule, note.count, note.sample)

@@ -14,9 +14,9 @@ from rulecrawl.job.templates import as_text
 from rulecrawl.model import urls
 from rulecrawl.model.errors import JobError
 from rulecrawl.model.reasons import Problem
-from rulecrawl.rules.parse_context import Reading
-from rulecrawl.rules.selectors.compiling import Context, compile_selector
-from rulecrawl.rules.selectors.selector import AtPage, Kind, on_present, plain, regroup
+from rulecrawl.rules.parse_context import ParseContext
+from rulecrawl.rules.selectors.compiling import CompileContext, compile_selector
+from rulecrawl.rules.selectors.selector import MatchKind, WithinPage, on_present, plain, regroup
 
 EMPTY: tuple[Any, ...] = (None, "", [])
 _DEFAULTS_THAT_FIT: dict[str | None, tuple[type, ...]] = {
@@ -31,7 +31,7 @@ _DEFAULTS_THAT_FIT: dict[str | None, tuple[type, ...]] = {
 class Field:
     """Each choice in a fallback list is a whole field. The first that gives a value wins."""
 
-    def __init__(self, name: str, specs: FieldSpecs, context: Context, place: str) -> None:
+    def __init__(self, name: str, specs: FieldSpecs, context: CompileContext, place: str) -> None:
         self._choices = [_Choice(name, spec, context, at) for spec, at in placed(specs, place)]
         if not self._choices:
             raise JobError(place, "the list of selectors is empty")
@@ -41,7 +41,7 @@ class Field:
         self._default = next((spec.default for spec in options if spec.default is not None), None)
         self.type = _scalar_type(options, self._default)
 
-    def read(self, nodes: list[Any], page: Reading) -> list[Any]:
+    def read(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         values = self._choices[0].read(nodes, page)
         for choice in self._choices[1:]:
             values = _fill_gaps(values, choice, nodes, page)
@@ -63,7 +63,9 @@ def _scalar_type(options: list[FieldSpec], default: Any) -> str | None:
     return declared if fits else None
 
 
-def _fill_gaps(values: list[Any], choice: "_Choice", nodes: list[Any], page: Reading) -> list[Any]:
+def _fill_gaps(
+    values: list[Any], choice: "_Choice", nodes: list[Any], page: ParseContext
+) -> list[Any]:
     gaps = [index for index, value in enumerate(values) if value in EMPTY]
     if not gaps:
         return values
@@ -77,7 +79,9 @@ def _fill_gaps(values: list[Any], choice: "_Choice", nodes: list[Any], page: Rea
 
 
 class _Choice:
-    def __init__(self, name: str, spec: str | FieldSpec, context: Context, place: str) -> None:
+    def __init__(
+        self, name: str, spec: str | FieldSpec, context: CompileContext, place: str
+    ) -> None:
         self._name = name
         written = spec
         self.spec = spec = FieldSpec() if isinstance(spec, str) else spec
@@ -87,13 +91,13 @@ class _Choice:
             if getattr(spec, key):
                 raise JobError(place, f'"{key}" describes sub-rows, so it needs "fields"')
         self._selector = compile_selector(written, context, place)
-        if self._selector.gives in (Kind.LINE, Kind.TABLE_LINE):
+        if self._selector.gives in (MatchKind.LINE, MatchKind.TABLE_LINE):
             raise JobError(place, "a whole line is no value. Name a column.")
         self._replacements = _replacements(spec.replace, f"{place}.replace")
         self._convert = _converter(spec, place)
         self.is_lookup = self._selector.is_lookup and not self._replacements
         is_url = spec.download or spec.type == "url"
-        self._wants_links = is_url and self._selector.gives in (Kind.ELEMENT, Kind.MIXED)
+        self._wants_links = is_url and self._selector.gives in (MatchKind.ELEMENT, MatchKind.MIXED)
         self._many = spec.many or spec.join is not None
         # JSONPath gives exactly its matches, unless an option needs to get at an array's items.
         exact = str(spec.json).startswith("$") and not (
@@ -101,8 +105,8 @@ class _Choice:
         )
         self._select_many = self._selector.all if exact else self._selector.items
 
-    def read(self, nodes: list[Any], page: Reading) -> list[Any]:
-        if isinstance(self._selector, AtPage):
+    def read(self, nodes: list[Any], page: ParseContext) -> list[Any]:
+        if isinstance(self._selector, WithinPage):
             # Every row has the same value, which may be the text of the whole page.
             values = self._values(nodes[:1], page) * len(nodes)
         else:
@@ -110,7 +114,7 @@ class _Choice:
         page.trace(self._name, self._selector, nodes, values)
         return values
 
-    def _values(self, nodes: list[Any], page: Reading) -> list[Any]:
+    def _values(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         if not self._many:
             return self._finish(self._selector.first(nodes, page), page)
         groups = self._select_many(nodes, page)
@@ -120,10 +124,10 @@ class _Choice:
         texts = [[as_text(item) for item in items if item not in EMPTY] for items in values]
         return [self.spec.join.join(items) if items else None for items in texts]
 
-    def _finish(self, matches: list[Any], page: Reading) -> list[Any]:
+    def _finish(self, matches: list[Any], page: ParseContext) -> list[Any]:
         kind = self._selector.gives
         if self._wants_links:
-            matches, kind = list(map(_link_or_itself, matches)), Kind.MIXED
+            matches, kind = list(map(_link_or_itself, matches)), MatchKind.MIXED
         values = plain(matches, kind)
         if self._replacements:
             values = on_present(values, self._replaced)
@@ -173,7 +177,7 @@ def _replacements(spec: list[Any] | None, place: str) -> list[tuple[Pattern, str
     return replacements
 
 
-def _converter(spec: FieldSpec, place: str) -> Callable[[Any, Reading], Any] | None:
+def _converter(spec: FieldSpec, place: str) -> Callable[[Any, ParseContext], Any] | None:
     if spec.type not in ("date", "datetime") and (spec.pattern or spec.timezone):
         raise JobError(place, '"pattern" and "timezone" need "type: date" or "type: datetime"')
     if spec.download:
@@ -203,7 +207,7 @@ def _converter(spec: FieldSpec, place: str) -> Callable[[Any, Reading], Any] | N
     return lambda value, _: convert(value)
 
 
-def _to_url(value: Any, page: Reading, *, download: bool = False) -> str:
+def _to_url(value: Any, page: ParseContext, *, download: bool = False) -> str:
     if not isinstance(value, str):
         raise ValueError("not text")
     try:

@@ -14,8 +14,8 @@ from rulecrawl.model import urls
 from rulecrawl.model.errors import DocumentError, JobError
 from rulecrawl.model.reasons import Fail
 from rulecrawl.rules.fields import EMPTY, Field
-from rulecrawl.rules.parse_context import Reading
-from rulecrawl.rules.selectors.compiling import Context, compile_selector
+from rulecrawl.rules.parse_context import ParseContext
+from rulecrawl.rules.selectors.compiling import CompileContext, compile_selector
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ class Login:
             return False
         return url.partition("?")[0] == path and query in url
 
-    def has_expired(self, page: Reading) -> bool:
+    def has_expired(self, page: ParseContext) -> bool:
         if page.response.status in self._statuses:
             return True
         if not self._signs:
@@ -70,7 +70,7 @@ class Login:
         form, root = _open(page)
         return any(sign[form].holds([root], page)[0] for sign in self._signs if form in sign)
 
-    def values(self, page: Reading) -> dict[str, str]:
+    def values(self, page: ParseContext) -> dict[str, str]:
         form, root = _open(page)
         values = {}
         for name, fields in self._fields.items():
@@ -81,7 +81,7 @@ class Login:
         return values
 
 
-def _open(page: Reading) -> tuple[ReadAs, Any]:
+def _open(page: ParseContext) -> tuple[ReadAs, Any]:
     document = page.document
     try:
         form = FORMATS[document.sniff()]
@@ -95,14 +95,14 @@ def _open(page: Reading) -> tuple[ReadAs, Any]:
 
 
 def _for_each_format(
-    build: Callable[[Any, Context, str], T], spec: Any, job: Job, place: str
+    build: Callable[[Any, CompileContext, str], T], spec: Any, job: Job, place: str
 ) -> dict[ReadAs, T]:
     compiled: dict[ReadAs, T] = {}
     mistakes = []
     # A bare string is CSS or a JSON path. As a regex or XPath it would match by accident.
     for form in _FORMATS[:2] if isinstance(spec, str) else _FORMATS:
         try:
-            compiled[form] = build(spec, Context.of_page(form, job.names), place)
+            compiled[form] = build(spec, CompileContext.of_page(form, job.names), place)
         except JobError as error:
             mistakes.append(error)
     if not compiled:

@@ -10,13 +10,13 @@ from rulecrawl.model.findings import FEW_LINKS, MANY_LINKS, Findings, Notice, is
 from rulecrawl.model.outcome import Done
 from rulecrawl.model.reasons import Reason, Retry
 from rulecrawl.rules.pages import PageType
-from rulecrawl.rules.parse_context import Columns, Reading
+from rulecrawl.rules.parse_context import Columns, ParseContext
 
 _TOTAL = re.compile(r"(?i)count|total(?:_?(?:count|results|items|hits|records|elements))?")
 
 
 def findings_on(
-    page: Reading,
+    page: ParseContext,
     page_type: PageType | None,
     role: PageRole,
     tables: Iterable[Columns],
@@ -58,11 +58,11 @@ def findings_on(
     return found
 
 
-def refusal(page: Reading, what: str) -> Retry:
+def refusal(page: ParseContext, what: str) -> Retry:
     return Retry(f'{what}. The server said: "{notices.excerpt(page.document)}"', Reason.UNEXPECTED)
 
 
-def refusal_in_another_format(page: Reading, role: PageRole) -> Retry | None:
+def refusal_in_another_format(page: ParseContext, role: PageRole) -> Retry | None:
     """For a page that the rules cannot read at all, as when a firewall answers for an API."""
     if notices.is_challenge(page.document, page.response):
         return refusal(page, "a bot check")
@@ -71,7 +71,7 @@ def refusal_in_another_format(page: Reading, role: PageRole) -> Retry | None:
     return None
 
 
-def _first_values(page: Reading, role: PageRole, tables: Iterable[Columns]) -> list[Any]:
+def _first_values(page: ParseContext, role: PageRole, tables: Iterable[Columns]) -> list[Any]:
     """A value from each of the first two fields that the page itself has filled."""
     found = []
     mission = page.lease.mission
@@ -90,7 +90,7 @@ def _has_gaps(done: Done) -> bool:
     return any(batch.empty for batch in done.batches) or bool(done.notes)
 
 
-def _describe(page: Reading, page_type: PageType | None, found: Findings) -> None:
+def _describe(page: ParseContext, page_type: PageType | None, found: Findings) -> None:
     document = page.document
     found.notice, found.excerpt = notices.notice_of(document), notices.excerpt(document)
     found.likeness = notices.likeness(document, page.response.url)

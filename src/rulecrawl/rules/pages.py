@@ -12,10 +12,10 @@ from rulecrawl.model.errors import DocumentError, JobError, WrongFormat
 from rulecrawl.model.reasons import Problem, Reason, Retry
 from rulecrawl.rules import checksums
 from rulecrawl.rules.links.follow import FollowRule, Links, Router
-from rulecrawl.rules.parse_context import Columns, Reading
+from rulecrawl.rules.parse_context import Columns, ParseContext
 from rulecrawl.rules.row_rules import Frame, RowRules, TableSpec, check_key, without_blank_padding
 from rulecrawl.rules.selectors.coercion import unix_lines
-from rulecrawl.rules.selectors.compiling import Context, compile_selector, kinds_in
+from rulecrawl.rules.selectors.compiling import CompileContext, compile_selector, kinds_in
 from rulecrawl.rules.selectors.queries import Line
 
 
@@ -38,7 +38,7 @@ class PageType:
         # Values that travel with a mission. Those of `for` are for templates, and are no columns.
         self._given = list(dict.fromkeys([*self._carried, *job.started_with(name)]))
 
-        context = Context.of_page(self.format, job.names)
+        context = CompileContext.of_page(self.format, job.names)
         self.context = context
         self._wanted_columns = context.columns
         self._expect = self._each = None
@@ -66,7 +66,7 @@ class PageType:
             for rule, rule_place in placed(spec.follow, f"{at}follow")
         ]
 
-    def open(self, page: Reading) -> None:
+    def open(self, page: ParseContext) -> None:
         """Parse the page, and check that it is the one expected."""
         try:
             page.root = self._root(page)
@@ -81,7 +81,7 @@ class PageType:
             if not any(holds):
                 raise Retry("", Reason.UNEXPECTED)
 
-    def read(self, page: Reading, links: Links | None = None) -> list[Columns]:
+    def read(self, page: ParseContext, links: Links | None = None) -> list[Columns]:
         """The page's own rows. Those of sub-tables go to `page.tables`."""
         frames = []
         paging = page.lease.mission.paging
@@ -101,7 +101,7 @@ class PageType:
             page.note(Problem.EMPTY_RULE, "each")
         return frames
 
-    def _frame(self, nodes: list[Any], page: Reading) -> Frame:
+    def _frame(self, nodes: list[Any], page: ParseContext) -> Frame:
         if not self._given:
             return without_blank_padding(self._rows.read(nodes, page, {}))
         carry = page.lease.mission.carry
@@ -113,13 +113,13 @@ class PageType:
             columns[name] = [carried if value is None else value for value in column]
         return Frame(columns, frame.sources)
 
-    def _root(self, page: Reading) -> Any:
+    def _root(self, page: ParseContext) -> Any:
         if self.rows_are_lines:
             return self._lines(page)
         root = page.document.read(FORMATS[self.format])
         return unix_lines(root) if self.read_as == "text" else root
 
-    def _lines(self, page: Reading) -> list[Line]:
+    def _lines(self, page: ParseContext) -> list[Line]:
         document, wanted = page.document, frozenset(self._wanted_columns)
         # Columns alone do not say which kind of sheet it is, so the document does.
         form = FORMATS[self.spec.format or document.sniff()]
@@ -141,7 +141,7 @@ class PageType:
                 page.note(Problem.EMPTY_RULE, "sheet", f"{sheet.name} has none of the columns")
         return [Line(sheet, cells) for sheet in fitting for cells in sheet.rows]
 
-    def _row_nodes(self, page: Reading) -> Iterator[list[Any]]:
+    def _row_nodes(self, page: ParseContext) -> Iterator[list[Any]]:
         for nodes in self._roots(page):
             if self._each is None:
                 yield nodes
@@ -150,7 +150,7 @@ class PageType:
             page.trace("each", self._each, nodes, matches)
             yield matches[0] if len(matches) == 1 else [row for rows in matches for row in rows]
 
-    def _roots(self, page: Reading) -> Iterator[list[Any]]:
+    def _roots(self, page: ParseContext) -> Iterator[list[Any]]:
         if not self.rows_are_lines:
             yield [page.root]
             return

@@ -19,7 +19,7 @@ SAMPLE_LENGTH = 200
 Columns = dict[str, list[Any]]
 
 
-class Step(NamedTuple):
+class TraceStep(NamedTuple):
     """One rule's run, kept for `--explain`."""
 
     rule: str
@@ -29,7 +29,7 @@ class Step(NamedTuple):
     row: Columns
 
 
-class Reading:
+class ParseContext:
     __slots__ = (
         "_base", "document", "downloads", "items", "job_encoding", "lease", "mask", "nodes",
         "notes", "overlap", "parsed", "response", "root", "row", "sheet", "steps", "tables",
@@ -58,7 +58,7 @@ class Reading:
         self.overlap = 0
         # The URLs that fields ask to download. None outside a crawl, where they stay URLs.
         self.downloads: list[str] | None = None
-        self.steps: list[Step] | None = None
+        self.steps: list[TraceStep] | None = None
         self._base: str | None = None
 
     @property
@@ -92,7 +92,7 @@ class Reading:
 
     def trace(self, rule: str, selector: "Selector", nodes: list[Any], values: list[Any]) -> None:
         if self.steps is not None:
-            self.steps.append(Step(rule, selector, nodes, values, self.row))
+            self.steps.append(TraceStep(rule, selector, nodes, values, self.row))
 
     def note(self, problem: Problem, rule: str, sample: str = "", count: int = 1) -> None:
         if note := self.notes.get((problem, rule)):

@@ -12,8 +12,8 @@ from rulecrawl.job.spec import Fields, FieldSpec, listed
 from rulecrawl.model.errors import JobError, unknown
 from rulecrawl.model.reasons import Problem
 from rulecrawl.rules.fields import EMPTY, Field
-from rulecrawl.rules.parse_context import Columns, Reading
-from rulecrawl.rules.selectors.compiling import Context, compile_selector, kinds_in
+from rulecrawl.rules.parse_context import Columns, ParseContext
+from rulecrawl.rules.selectors.compiling import CompileContext, compile_selector, kinds_in
 from rulecrawl.rules.selectors.selector import Itself, Selector
 
 # Rows few enough to stay in the processor's cache from one field to the next.
@@ -69,12 +69,17 @@ class RowRules:
     """The fields at one level. `parent` is the nearest table above, with its key."""
 
     def __init__(
-        self, fields: Fields, context: Context, place: str, parent: TableSpec, label: str = ""
+        self,
+        fields: Fields,
+        context: CompileContext,
+        place: str,
+        parent: TableSpec,
+        label: str = "",
     ) -> None:
         specs = as_field_map(fields, place)
         self._label = label
         self._fields: dict[str, Field] = {}
-        self._groups: dict[str, Group] = {}
+        self._groups: dict[str, SubRowRules] = {}
         # Names from above that this level, or one below, needs the values of.
         self.needs: set[str] = set()
 
@@ -90,7 +95,9 @@ class RowRules:
         parent = parent._replace(types={**parent.types, **self.types})
         for name, spec in specs.items():
             if isinstance(spec, FieldSpec) and _is_group(spec):
-                self._groups[name] = Group(name, spec, below, f"{place}.{name}", parent, label)
+                self._groups[name] = SubRowRules(
+                    name, spec, below, f"{place}.{name}", parent, label
+                )
                 self.needs |= self._groups[name].needs - set(simple)
                 self.types |= self._groups[name].parent_types
 
@@ -99,7 +106,7 @@ class RowRules:
         self.columns = self._column_names(specs, place)
         self.tables = [table for group in self._groups.values() for table in group.tables]
 
-    def read(self, nodes: list[Any], page: Reading, above: Columns) -> Frame:
+    def read(self, nodes: list[Any], page: ParseContext, above: Columns) -> Frame:
         page.row = row = dict(above)
         self._read_fields(nodes, page, row)
         sources: Sequence[int] = range(len(nodes))
@@ -128,7 +135,7 @@ class RowRules:
         columns = {name: row[name] for name in self.columns}
         return Frame(columns, [sources[at] for at in flat.sources], flat.padding)
 
-    def _read_fields(self, nodes: list[Any], page: Reading, row: Columns) -> None:
+    def _read_fields(self, nodes: list[Any], page: ParseContext, row: Columns) -> None:
         if len(nodes) <= BLOCK or not self._only_lookups or page.steps is not None:
             for name, field in self._fields.items():
                 row[name] = field.read(nodes, page)
@@ -139,7 +146,7 @@ class RowRules:
             for name, field in self._fields.items():
                 row[name] += field.read(block, page)
 
-    def _lacking(self, required: Columns, page: Reading) -> set[int]:
+    def _lacking(self, required: Columns, page: ParseContext) -> set[int]:
         lacking: set[int] = set()
         for name, column in required.items():
             if missing := [at for at, value in enumerate(column) if value in EMPTY]:
@@ -163,14 +170,14 @@ class RowRules:
         return columns
 
 
-class Group:
+class SubRowRules:
     """A field that has fields of its own."""
 
     def __init__(
         self,
         name: str,
         spec: FieldSpec,
-        context: Context,
+        context: CompileContext,
         place: str,
         parent: TableSpec,
         label: str,
@@ -208,14 +215,14 @@ class Group:
             columns = [*self._parent_key, *self._rows.columns]
             self.tables.insert(0, own._replace(columns=columns, types=types | self._rows.types))
 
-    def match(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def match(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         matches = self._selector.items(nodes, page)
         if not self._is_list:
             matches = [found[:1] for found in matches]
         page.trace(self._name, self._selector, nodes, matches)
         return matches
 
-    def nested(self, matches: list[list[Any]], page: Reading, row: Columns) -> list[Any]:
+    def nested(self, matches: list[list[Any]], page: ParseContext, row: Columns) -> list[Any]:
         frame = without_blank_padding(self._read(matches, page, row))
         values: list[Any] = []
         if self._table is None:
@@ -230,7 +237,7 @@ class Group:
         lists = _by_parent(values, frame.sources, len(matches))
         return lists if self._is_list else [found[0] if found else None for found in lists]
 
-    def flattened(self, matches: list[list[Any]], page: Reading, row: Columns) -> Frame:
+    def flattened(self, matches: list[list[Any]], page: ParseContext, row: Columns) -> Frame:
         frame = self._read(matches, page, row)
         childless = set(range(len(matches))).difference(frame.sources)
         if not childless:
@@ -247,7 +254,7 @@ class Group:
             [padding[at] for at in positions],
         )
 
-    def _read(self, matches: list[list[Any]], page: Reading, row: Columns) -> Frame:
+    def _read(self, matches: list[list[Any]], page: ParseContext, row: Columns) -> Frame:
         """The sub-rows of all parents at once, each with its parent as its source."""
         parents = list(chain.from_iterable(map(repeat, range(len(matches)), map(len, matches))))
         above = pick({name: row[name] for name in self._rows.needs}, parents)
@@ -256,7 +263,7 @@ class Group:
             return frame._replace(sources=parents)
         return frame._replace(sources=[parents[at] for at in frame.sources])
 
-    def _inherit_key(self, parent: TableSpec, context: Context, place: str) -> None:
+    def _inherit_key(self, parent: TableSpec, context: CompileContext, place: str) -> None:
         for name in parent.key:
             if name not in context.names.row:
                 problem = f'these rows gain the key "{name}", so it must be a field above them'

@@ -10,7 +10,7 @@ from rulecrawl.job.scope import url_matches
 from rulecrawl.job.spec import PageSpec
 from rulecrawl.model.errors import JobError, needs_extra, unknown
 from rulecrawl.model.mission import Mission
-from rulecrawl.rules.links.follow import finished
+from rulecrawl.rules.links.follow import with_page_and_tag
 from rulecrawl.rules.login_rules import Login
 from rulecrawl.rules.pages import PageType
 from rulecrawl.rules.pagination.paginator import Paginator
@@ -62,11 +62,11 @@ class Rules:
     def start(self, mission: Mission) -> Mission:
         """A start mission with its page type and tag. Its URL is already resolved."""
         if mission.kind == "sitemap":
-            return finished(mission, self._job, mission.page)
+            return with_page_and_tag(mission, self._job, mission.page)
         name = mission.page or self.first
         if name not in self.types:
             raise JobError("", unknown("page type", name, self.types))
-        return finished(mission, self._job, name)
+        return with_page_and_tag(mission, self._job, name)
 
     def key_of(self, table: str) -> list[str]:
         return self.tables[table].key if table in self.tables else []

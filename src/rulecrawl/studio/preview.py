@@ -18,7 +18,7 @@ from rulecrawl.model.outcome import Lease
 from rulecrawl.model.reasons import Problem, Verdict
 from rulecrawl.rules.explain import explain
 from rulecrawl.rules.links.follow import Links
-from rulecrawl.rules.parse_context import Columns, Reading
+from rulecrawl.rules.parse_context import Columns, ParseContext
 from rulecrawl.rules.ruleset import Rules
 from rulecrawl.studio.refusals import Refused
 from rulecrawl.studio.sample_pages import SampleCache, SamplePage
@@ -32,7 +32,7 @@ class Preview:
 
     name: str
     sample_page: SamplePage
-    reading: Reading
+    reading: ParseContext
     frames: list[Columns]
     missions: list[Mission]
     next_page: Mission | None = None
@@ -129,7 +129,7 @@ class Previewer:
         if written is not None:
             job.scope.widen(urls.host(sample_page.response.url))
         document, mask = sample_page.sample.document, job.secrets.mask_url
-        reading = Reading(Lease(0, mission), sample_page.response, document, mask)
+        reading = ParseContext(Lease(0, mission), sample_page.response, document, mask)
         reading.job_encoding, reading.steps = job.encoding, []
         try:
             page_type.open(reading)
@@ -202,7 +202,7 @@ class Previewer:
         }
 
 
-def _hints(reading: Reading) -> list[str]:
+def _hints(reading: ParseContext) -> list[str]:
     reading.steps = [step for step in reading.steps or () if not any(step.values)]
     return [f"{found.rule}: {hint}" for found in explain(reading) for hint in found.hints]
 

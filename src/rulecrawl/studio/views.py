@@ -10,9 +10,9 @@ from typing import Any
 from rulecrawl.document.html import markup
 from rulecrawl.document.tabular.grids import cell_value
 from rulecrawl.infer.api import Sample
-from rulecrawl.rules.parse_context import Reading, Step
+from rulecrawl.rules.parse_context import ParseContext, TraceStep
 from rulecrawl.rules.selectors import queries
-from rulecrawl.rules.selectors.selector import AtPage, FirstOf, Selector, Then
+from rulecrawl.rules.selectors.selector import FirstOf, Selector, Then, WithinPage
 from rulecrawl.studio.inert import INDEX, inert_page
 from rulecrawl.studio.refusals import Refused
 
@@ -58,14 +58,16 @@ class View:
         target = self._targets[index]
         return isinstance(target, markup.Element) and target.tag == "img"
 
-    def lit(self, step: Step, page: Reading, *, every: bool) -> list[int]:
+    def lit(self, step: TraceStep, page: ParseContext, *, every: bool) -> list[int]:
         """Where one rule took its values from."""
         found = self._sources(step.selector, step.nodes, page, every)
         return [index for target in found for index in self._indexes.get(target, ())]
 
-    def _sources(self, rule: Selector, nodes: list[Any], page: Reading, every: bool) -> list[Any]:
+    def _sources(
+        self, rule: Selector, nodes: list[Any], page: ParseContext, every: bool
+    ) -> list[Any]:
         match rule:
-            case AtPage():
+            case WithinPage():
                 return self._sources(rule.inner, [page.root], page, every)
             case Then():
                 # The innermost place that is on the page: the rest may be in a script's text.

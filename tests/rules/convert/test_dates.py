@@ -154,7 +154,8 @@ def test_refuses_a_bad_pattern(pattern):
 
 
 def test_ignores_the_zone_of_the_process():
-    code = "from rulecrawl.rules.convert.dates import *; print(datetime_reader(None, None)(1798902245))"
+    code = "from rulecrawl.rules.convert.dates import *"
+    code += "; print(datetime_reader(None, None)(1798902245))"
     output = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"TZ": "JST-9"})
     assert output.strip() == b"2027-01-02T15:04:05+00:00"
 

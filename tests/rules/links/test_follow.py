@@ -10,7 +10,7 @@ from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Lease
 from rulecrawl.model.response import Response
 from rulecrawl.rules.links.follow import Links
-from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.parse_context import ParseContext
 from rulecrawl.rules.ruleset import Rules
 from tests.support.site import Reply, page
 
@@ -69,7 +69,7 @@ def test_the_link_cache_never_changes_a_result():
 
     def tags(page_type, url, body, content_type, known):
         response = Response(url, 200, content_type, body=body)
-        reading = Reading(Lease(0, Mission(url)), response, Document(body, content_type))
+        reading = ParseContext(Lease(0, Mission(url)), response, Document(body, content_type))
         page_type.open(reading)
         page_type.read(reading, links := Links(known, 1))
         return links

@@ -104,7 +104,7 @@ _ISO = re.compile(
 ).fullmatch
 
 
-class _Grammar:
+class _DateGrammar:
     """The patterns for all but ISO 8601, compiled on first use."""
 
     def __init__(self) -> None:
@@ -146,7 +146,7 @@ class _Grammar:
         )
 
 
-_grammar = cache(_Grammar)
+_grammar = cache(_DateGrammar)
 
 
 def date_reader(pattern: str | None, timezone: str | None) -> Callable[[object], str]:

@@ -41,7 +41,7 @@ _BOOLS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), Fals
 _CLEAN = re.compile(r"[$¥￥£€]?(-?(?:[1-9]\d{0,2}(?:,\d{3}){1,3}|\d{1,12})(?:\.\d\d?)?)").fullmatch
 
 
-class _Grammar:
+class _NumberGrammar:
     """The patterns for all but clean numbers, compiled on first use."""
 
     def __init__(self) -> None:
@@ -80,7 +80,7 @@ class _Grammar:
         )
 
 
-_grammar = cache(_Grammar)
+_grammar = cache(_NumberGrammar)
 
 
 def to_number(value: object) -> int | float:

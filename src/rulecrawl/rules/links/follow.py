@@ -19,10 +19,10 @@ from rulecrawl.model.mission import Mission, default_tag
 from rulecrawl.model.outcome import Refusal
 from rulecrawl.model.reasons import Problem, Reason
 from rulecrawl.rules.links import forms
-from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.parse_context import ParseContext
 from rulecrawl.rules.row_rules import Frame, as_dicts
-from rulecrawl.rules.selectors.compiling import Context, compile_selector, kinds_in
-from rulecrawl.rules.selectors.selector import Kind
+from rulecrawl.rules.selectors.compiling import CompileContext, compile_selector, kinds_in
+from rulecrawl.rules.selectors.selector import MatchKind
 
 MAX_CACHED_LINKS = 150_000
 _NEVER = 1 << 62
@@ -63,7 +63,7 @@ def refusal(href: str, cause: ValueError | Reason) -> Refusal:
     return Refusal(f"- {href}", href, cause)
 
 
-def finished(mission: Mission, job: Job, page_name: str | None) -> Mission:
+def with_page_and_tag(mission: Mission, job: Job, page_name: str | None) -> Mission:
     """Give a new mission, whose URL is resolved, its page type and its tag."""
     mission = job.concealed(mission)
     mission.page = page_name
@@ -76,7 +76,7 @@ class FollowRule:
         self,
         spec: str | FollowSpec,
         job: Job,
-        context: Context,
+        context: CompileContext,
         place: str,
         page_name: str,
         route: Router,
@@ -103,7 +103,7 @@ class FollowRule:
         self._caches: dict[tuple[str, str], dict[str, str]] = {}
         self._cached = 0
 
-    def collect(self, nodes: list[Any], frame: Frame, page: Reading, links: Links) -> None:
+    def collect(self, nodes: list[Any], frame: Frame, page: ParseContext, links: Links) -> None:
         wanted = self._if.holds(nodes, page) if self._if else [True] * len(nodes)
         hrefs = self._hrefs(nodes, page)
         if self._selector and not self._row_names and page.base:
@@ -118,7 +118,7 @@ class FollowRule:
             elif wanted[source] and self._carry and has_links:
                 page.note(Problem.NULL_VALUE, self._label, "a row with values to carry has no link")
 
-    def _hrefs(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def _hrefs(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         """For each node: its links, or its form, or None for the rule's `url` template."""
         if self._selector is None and self._spec.url is None:
             found = [forms.find_form(self._spec.form or "", node) for node in nodes]
@@ -128,7 +128,7 @@ class FollowRule:
         if self._selector is None:
             return [[None]] * len(nodes)
         groups = self._selector.items(nodes, page)
-        if self._selector.gives is Kind.ELEMENT and not self._xml:
+        if self._selector.gives is MatchKind.ELEMENT and not self._xml:
             hrefs = [[element.attr("href") for element in group] for group in groups]
             if any(None in found for found in hrefs):
                 hrefs = self._hrefs_of(groups)
@@ -146,7 +146,7 @@ class FollowRule:
         ]
 
     def _collect_row(
-        self, hrefs: list[Any], row: dict[str, Any], page: Reading, links: Links
+        self, hrefs: list[Any], row: dict[str, Any], page: ParseContext, links: Links
     ) -> None:
         carry = {name: row[name] for name in self._carry}
         for values in self._template.combinations(row):
@@ -162,7 +162,7 @@ class FollowRule:
                 else:
                     links.add(self._link(mission, carry, page))
 
-    def _mission(self, href: Any, values: dict[str, Any], page: Reading) -> Mission:
+    def _mission(self, href: Any, values: dict[str, Any], page: ParseContext) -> Mission:
         encoding = page.encoding_for_requests()
         if href is None:
             return self._template.mission(values, page.base, encoding)
@@ -171,7 +171,7 @@ class FollowRule:
         url = urls.resolve(href, page.base, page.link_encoding)
         return self._template.build(url, values, encoding)
 
-    def collect_links(self, hrefs: Iterable[str], page: Reading, links: Links) -> None:
+    def collect_links(self, hrefs: Iterable[str], page: ParseContext, links: Links) -> None:
         """Resolve each distinct href once per folder, or per origin if that is all it needs."""
         if self._cached > MAX_CACHED_LINKS:
             self._caches.clear()
@@ -208,7 +208,9 @@ class FollowRule:
                 of_folder[href] = tag
             self._cached += 1
 
-    def _link(self, mission: Mission, carry: dict[str, Any], page: Reading) -> Mission | Refusal:
+    def _link(
+        self, mission: Mission, carry: dict[str, Any], page: ParseContext
+    ) -> Mission | Refusal:
         # Patterns are written for the URL as the site has it.
         job, url = self._job, self._job.secrets.unmask(mission.url)
         if not self._filter.is_empty and not self._filter.passes(url):
@@ -217,7 +219,7 @@ class FollowRule:
             mission.headers = without_credentials(mission.headers)
         if carry:
             mission.carry = carry
-        return finished(mission, job, self._spec.page or self._route(url, self._page_name))
+        return with_page_and_tag(mission, job, self._spec.page or self._route(url, self._page_name))
 
 
 def href_of(match: Any, *, xml: bool) -> str | None:

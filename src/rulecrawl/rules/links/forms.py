@@ -13,7 +13,7 @@ from rulecrawl.job.secrets import literal, map_text
 from rulecrawl.model import bodies, urls
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.reasons import Fail, Reason, Retry
-from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.parse_context import ParseContext
 
 _BUTTONS = "input[type=submit i], input[type=image i], button:not([type=button i], [type=reset i])"
 _ESCAPED_REFERENCE = re.compile(r"%24%24|%24%7B(\w+)%7D")
@@ -29,7 +29,7 @@ def find_form(selector: str, node: Any) -> Element | None:
     return found if found.closest("form") else found.select_one("form")
 
 
-def submit_own(page: Reading) -> Mission:
+def submit_own(page: ParseContext) -> Mission:
     """The second step of a mission that was sent to fetch its form. Raises Verdict."""
     mission = page.lease.mission
     page.root = page.document.html()
@@ -42,7 +42,7 @@ def submit_own(page: Reading) -> Mission:
         raise Fail("the form's action is no valid URL", Reason.BAD_REQUEST) from None
 
 
-def submit(found: Element, mission: Mission, page: Reading, *, press: bool = True) -> Mission:
+def submit(found: Element, mission: Mission, page: ParseContext, *, press: bool = True) -> Mission:
     """`mission` gives the headers, carry and overriding `data`. Raises ValueError."""
     form = found.closest("form") or found
     controls = _controls(form)

@@ -7,7 +7,7 @@ from rulecrawl.model.mission import Paging
 from rulecrawl.rules import checksums
 
 
-class Stride(NamedTuple):
+class OffsetStep(NamedTuple):
     """How far the next offset lies on, or 0 at the end. The rest is for that page's `Paging`."""
 
     step: int
@@ -15,9 +15,9 @@ class Stride(NamedTuple):
     is_stuck: bool = False
 
 
-def stride_after(
+def step_after(
     items: list[Any], overlap: int, limit: int, paging: Paging, secrets: Secrets
-) -> Stride | None:
+) -> OffsetStep | None:
     """A short page may be the last, or capped, or thinned out after the limit was applied.
 
     Stepping by the items received is right for the first two. For a thinned page it brings some
@@ -28,7 +28,7 @@ def stride_after(
         return None
     sums = [checksums.of_item(item, secrets) for item in items]
     if not sums or sums[-1] == paging.after:
-        return Stride(0 if paging.is_stuck else limit, paging.after, is_stuck=True)
+        return OffsetStep(0 if paging.is_stuck else limit, paging.after, is_stuck=True)
     # An item that has a twin cannot show where an overlap ends.
     after = sums[-1] if sums.count(sums[-1]) == 1 else 1
-    return Stride(min(len(items) + overlap, limit), after)
+    return OffsetStep(min(len(items) + overlap, limit), after)

@@ -25,8 +25,8 @@ from rulecrawl.rules.links import forms
 from rulecrawl.rules.links.follow import Links, href_of
 from rulecrawl.rules.pages import PageType
 from rulecrawl.rules.pagination import parameters
-from rulecrawl.rules.pagination.capped import Stride, stride_after
-from rulecrawl.rules.parse_context import Columns, Reading
+from rulecrawl.rules.pagination.capped import OffsetStep, step_after
+from rulecrawl.rules.parse_context import Columns, ParseContext
 from rulecrawl.rules.selectors.compiling import compile_selector
 from rulecrawl.rules.selectors.selector import Selector, plain
 
@@ -81,7 +81,7 @@ class Paginator:
                 raise JobError(self._place, str(error)) from None
 
     def turn(
-        self, page: Reading, frames: list[Columns], links: Links, batches: list[Batch]
+        self, page: ParseContext, frames: list[Columns], links: Links, batches: list[Batch]
     ) -> PageTurn:
         """Call this once the page's rows and links have been read."""
         spec, secrets = self._spec, self._job.secrets
@@ -131,7 +131,7 @@ class Paginator:
         turn.by_position = bool(spec.cursor or spec.form) or request.tag != default_tag(request)
         return turn
 
-    def _stride(self, page: Reading, links: Links) -> Stride | None:
+    def _stride(self, page: ParseContext, links: Links) -> OffsetStep | None:
         """None unless the request asks for a number of items, and the server gives fewer."""
         spec, request = self._spec, self._request(page)
         if not spec.offset or spec.form:
@@ -146,9 +146,11 @@ class Paginator:
             found = list(dict.fromkeys(links.edges))
             items = [*found[:-1], found] if found else []
         paging = page.lease.mission.paging or Paging()
-        return stride_after(items, page.overlap, self._step(request), paging, self._job.secrets)
+        return step_after(items, page.overlap, self._step(request), paging, self._job.secrets)
 
-    def _add_whole_step(self, turn: PageTurn, page: Reading, stride: Stride | None) -> None:
+    def _add_whole_step(
+        self, turn: PageTurn, page: ParseContext, stride: OffsetStep | None
+    ) -> None:
         """Until the server has answered an odd offset, it may be one that refuses them."""
         current = page.lease.mission
         if stride is None or (current.paging and current.paging.after):
@@ -157,7 +159,7 @@ class Paginator:
         whole = self._numbered(self._following(page, None)[:1], current, None)[0]
         odd.paging = replace(odd.paging or Paging(), instead=whole)
 
-    def _following(self, page: Reading, stride: Stride | None) -> list[Mission]:
+    def _following(self, page: ParseContext, stride: OffsetStep | None) -> list[Mission]:
         mission = page.lease.mission
         if self._next:
             url = self._next_url(page)
@@ -185,7 +187,7 @@ class Paginator:
         part, encoding = self._part(request), page.encoding_for_requests()
         return [parameters.changed(request, self._name, part, value, encoding) for value in values]
 
-    def _request(self, page: Reading) -> Mission:
+    def _request(self, page: ParseContext) -> Mission:
         """The request to vary: as it was written, unless a redirect or a form has completed it."""
         mission, original = page.lease.mission, page.lease.original
         if original is None or original.form:
@@ -195,7 +197,7 @@ class Paginator:
         has_it = parameters.locate(original, self._name or "")
         return original if has_it or original.has_body else mission
 
-    def _submitted(self, page: Reading, values: dict[str, int]) -> Mission | None:
+    def _submitted(self, page: ParseContext, values: dict[str, int]) -> Mission | None:
         form = forms.find_form(self._spec.form or "", page.root)
         if form is None:
             return None
@@ -212,7 +214,7 @@ class Paginator:
         name = self._name or ""
         return _whole(self._job.paged[name], name)
 
-    def _numbers(self, mission: Mission, stride: Stride | None) -> list[Any]:
+    def _numbers(self, mission: Mission, stride: OffsetStep | None) -> list[Any]:
         name = self._name or ""
         current = parameters.read(mission, name)
         start = _whole(current, name) if current not in EMPTY else 0 if self._spec.offset else 1
@@ -246,7 +248,7 @@ class Paginator:
             raise ValueError(f'"in" is {part}, but the mission has no "{part}"')
         return part or "query"
 
-    def _next_url(self, page: Reading) -> str | None:
+    def _next_url(self, page: ParseContext) -> str | None:
         assert self._next is not None
         for match in self._next.items(self._roots(page), page)[0]:
             href = href_of(match, xml=self._type.read_as == "xml")
@@ -260,7 +262,7 @@ class Paginator:
         return None
 
     def _numbered(
-        self, following: list[Mission], current: Mission, stride: Stride | None
+        self, following: list[Mission], current: Mission, stride: OffsetStep | None
     ) -> list[Mission]:
         numbered = []
         for index, mission in enumerate(following, current.position + 1):
@@ -273,7 +275,7 @@ class Paginator:
             numbered.append(replace(mission, tag=None if self._spec.form else default_tag(mission)))
         return numbered
 
-    def _read_total(self, page: Reading) -> int | None:
+    def _read_total(self, page: ParseContext) -> int | None:
         if self._total is None:
             return None
         from rulecrawl.rules.convert.numbers import to_int
@@ -288,17 +290,17 @@ class Paginator:
             page.note(Problem.UNCONVERTED, "paginate.total", f"{value!r}: {error}")
             return None
 
-    def _is_true(self, selector: Selector, page: Reading) -> bool:
+    def _is_true(self, selector: Selector, page: ParseContext) -> bool:
         match = selector.first(self._roots(page), page)[0]
         if isinstance(match, Element):
             return match.text.strip().lower() != "false"
         return match.strip().lower() not in _FALSE if isinstance(match, str) else bool(match)
 
-    def _value(self, selector: Selector, page: Reading) -> Any:
+    def _value(self, selector: Selector, page: ParseContext) -> Any:
         value = plain(selector.first(self._roots(page), page), selector.gives)[0]
         return None if value is False else value
 
-    def _roots(self, page: Reading) -> list[Any]:
+    def _roots(self, page: ParseContext) -> list[Any]:
         """A sheet's last line stands for its page, as that is where a cursor would be."""
         return (page.root[-1:] or [None]) if self._type.rows_are_lines else [page.root]
 

@@ -5,8 +5,8 @@ from importlib.util import find_spec
 from typing import Any
 
 from rulecrawl.model.errors import needs_extra
-from rulecrawl.rules.parse_context import Reading
-from rulecrawl.rules.selectors.selector import Kind, OfPage, Selector
+from rulecrawl.rules.parse_context import ParseContext
+from rulecrawl.rules.selectors.selector import MatchKind, PageValue, Selector
 
 _OUTPUTS = {"text": "txt", "lines": "txt", "markdown": "markdown", "html": "html"}
 
@@ -14,10 +14,10 @@ _OUTPUTS = {"text": "txt", "lines": "txt", "markdown": "markdown", "html": "html
 def article(part: str) -> Selector:
     if find_spec("trafilatura") is None:
         raise ValueError(needs_extra("article"))
-    return OfPage(lambda page: _read(page, part), Kind.TEXT)
+    return PageValue(lambda page: _read(page, part), MatchKind.TEXT)
 
 
-def _read(page: Reading, part: str) -> Any:
+def _read(page: ParseContext, part: str) -> Any:
     with warnings.catch_warnings():
         # Its downloader, which is never used, complains that a SOCKS library is missing.
         warnings.filterwarnings("ignore", "SOCKS support")

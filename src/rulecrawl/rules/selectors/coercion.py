@@ -10,14 +10,14 @@ from rulecrawl.document.json.jsondata import parse_json
 from rulecrawl.job.templates import as_text
 from rulecrawl.model.errors import DocumentError, WrongFormat
 from rulecrawl.model.reasons import Problem
-from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.parse_context import ParseContext
 from rulecrawl.rules.selectors.queries import Line
 
 _VERBATIM = frozenset({"pre", "script", "style", "textarea"})
 _COMMENT_MARKS = re.compile(r"^\s*(?://\s*)?(?:<!--|<!\[CDATA\[)|(?://\s*)?(?:-->|\]\]>)\s*$")
 
 
-def to_markup(value: Any, page: Reading) -> Node | None:
+def to_markup(value: Any, page: ParseContext) -> Node | None:
     if isinstance(value, Line):
         return value.element
     if not isinstance(value, str):
@@ -28,7 +28,7 @@ def to_markup(value: Any, page: Reading) -> Node | None:
     return parsed
 
 
-def to_inner_markup(value: Any, page: Reading) -> Node | None:
+def to_inner_markup(value: Any, page: ParseContext) -> Node | None:
     """As `to_markup`, but HTML that an element holds as text is parsed, as in an RSS item."""
     if isinstance(value, Node) and not markup.has_elements(value):
         text = value.text if isinstance(value, Element) else getattr(value, "data", "")
@@ -37,7 +37,7 @@ def to_inner_markup(value: Any, page: Reading) -> Node | None:
     return to_markup(value, page)
 
 
-def to_json(value: Any, page: Reading) -> Any:
+def to_json(value: Any, page: ParseContext) -> Any:
     if isinstance(value, Node):
         value = value.text
     if not isinstance(value, str):
@@ -61,7 +61,7 @@ def unix_lines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def to_source(value: Any, page: Reading) -> str:
+def to_source(value: Any, page: ParseContext) -> str:
     """What a regex searches in a row: the row as the document writes it."""
     if value is page.root:
         return unix_lines(page.document.text)
@@ -75,7 +75,7 @@ def to_source(value: Any, page: Reading) -> str:
     return value.html if isinstance(value, Node) else as_text(value)
 
 
-def to_text(value: Any, page: Reading) -> str:
+def to_text(value: Any, page: ParseContext) -> str:
     """What a regex searches in another selector's result."""
     if isinstance(value, Element) and value.tag not in _VERBATIM:
         return markup.text(value)
@@ -84,28 +84,28 @@ def to_text(value: Any, page: Reading) -> str:
     return to_source(value, page)
 
 
-def to_plain_text(value: Any, page: Reading) -> Any:
+def to_plain_text(value: Any, page: ParseContext) -> Any:
     return _rendered(value, page, markup.text)
 
 
-def to_lines(value: Any, page: Reading) -> Any:
+def to_lines(value: Any, page: ParseContext) -> Any:
     return _rendered(value, page, markup.lines)
 
 
-def to_markdown(value: Any, page: Reading) -> Any:
+def to_markdown(value: Any, page: ParseContext) -> Any:
     def render(node: Node) -> str:
         return page.mask(markup.markdown(node, page.base, page.link_encoding))
 
     return _rendered(value, page, render)
 
 
-def to_html(value: Any, page: Reading) -> Any:
+def to_html(value: Any, page: ParseContext) -> Any:
     if _is_feed_text(value):
         return value.text.strip()
     return value if isinstance(value, str) else _rendered(value, page, lambda node: node.html)
 
 
-def _rendered(value: Any, page: Reading, render: Callable[[Node], str]) -> Any:
+def _rendered(value: Any, page: ParseContext, render: Callable[[Node], str]) -> Any:
     """What is no markup, such as a number in JSON, stays as it is."""
     node = to_markup(value.text if _is_feed_text(value) else value, page)
     return render(node) if node else None if isinstance(value, Line) else value

@@ -21,30 +21,30 @@ from rulecrawl.job.spec import (
 )
 from rulecrawl.job.templates import Names, Template, as_text, is_raw
 from rulecrawl.model.errors import JobError
-from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.parse_context import ParseContext
 from rulecrawl.rules.selectors import coercion, queries
 from rulecrawl.rules.selectors.selector import (
-    AtPage,
-    Each,
     FirstOf,
     Itself,
-    Kind,
-    OfPage,
+    Mapped,
+    MatchKind,
+    PageValue,
     Selector,
     Single,
     Then,
+    WithinPage,
 )
 
-_ROOT_KINDS: dict[ReadAs, Kind] = {
-    "html": Kind.ELEMENT,
-    "xml": Kind.ELEMENT,
-    "json": Kind.JSON,
-    "text": Kind.TEXT,
-    "sheets": Kind.LINE,
+_ROOT_KINDS: dict[ReadAs, MatchKind] = {
+    "html": MatchKind.ELEMENT,
+    "xml": MatchKind.ELEMENT,
+    "json": MatchKind.JSON,
+    "text": MatchKind.TEXT,
+    "sheets": MatchKind.LINE,
 }
 _PSEUDO_ELEMENT = re.compile(r"::(?:text|attr\(\s*['\"]?([^)'\"\s]+)['\"]?\s*\))\s*(?=,|$)")
 _READS_AN_ARRAY = re.compile(r"\$|\[|\.$|-?\d+(?:\.|$)").match
-_META: dict[str, Callable[[Reading], Any]] = {
+_META: dict[str, Callable[[ParseContext], Any]] = {
     "url": lambda page: page.lease.mission.url or None,
     "referrer": lambda page: page.lease.referrer,
     "status": lambda page: page.response.status,
@@ -68,12 +68,12 @@ _AS = {
 
 
 @dataclass(frozen=True)
-class Context:
+class CompileContext:
     """Where a selector stands: what it is given, and what it may mention."""
 
     format: Format
     names: Names
-    given: Kind
+    given: MatchKind
     at_page: bool = True
     after_selector: bool = False
     # Filled while compiling: the columns asked for, and the row's names that templates use.
@@ -81,34 +81,38 @@ class Context:
     used_names: set[str] = field(default_factory=set)
 
     @classmethod
-    def of_page(cls, page_format: FormatName, names: Names) -> "Context":
+    def of_page(cls, page_format: FormatName, names: Names) -> "CompileContext":
         form = FORMATS[page_format]
         return cls(form, names, _ROOT_KINDS[form.read_as])
 
-    def in_rows_of(self, each: Selector) -> "Context":
+    def in_rows_of(self, each: Selector) -> "CompileContext":
         return replace(self, given=each.gives, at_page=False)
 
-    def in_lines(self) -> "Context":
+    def in_lines(self) -> "CompileContext":
         return replace(self, at_page=False)
 
-    def for_sub_rows(self) -> "Context":
+    def for_sub_rows(self) -> "CompileContext":
         """One table's columns must not sway which row of another is taken for its header."""
-        return self if self.given in (Kind.LINE, Kind.TABLE_LINE) else replace(self, columns=set())
+        return (
+            self
+            if self.given in (MatchKind.LINE, MatchKind.TABLE_LINE)
+            else replace(self, columns=set())
+        )
 
-    def with_names(self, row: Collection[str]) -> "Context":
+    def with_names(self, row: Collection[str]) -> "CompileContext":
         return replace(self, names=self.names.with_row(row))
 
     def bare_kind(self) -> str:
-        if self.given in (Kind.ELEMENT, Kind.MIXED):
+        if self.given in (MatchKind.ELEMENT, MatchKind.MIXED):
             return "xpath" if self.format.read_as == "xml" else "css"
-        return {Kind.JSON: "json", Kind.TEXT: "regex"}.get(self.given, "column")
+        return {MatchKind.JSON: "json", MatchKind.TEXT: "regex"}.get(self.given, "column")
 
 
 def kinds_in(spec: SelectorSpec) -> list[str]:
     return [kind for kind in SELECTOR_KINDS if getattr(spec, kind) is not None]
 
 
-def compile_selector(spec: Selectors | Rows, context: Context, place: str) -> Selector:
+def compile_selector(spec: Selectors | Rows, context: CompileContext, place: str) -> Selector:
     if isinstance(spec, list):
         return _first_of([compile_selector(s, context, at) for s, at in placed(spec, place)], place)
     if isinstance(spec, str):
@@ -117,19 +121,21 @@ def compile_selector(spec: Selectors | Rows, context: Context, place: str) -> Se
         if context.format.rows_are_lines:
             raise JobError(place, 'a sheet has only lines, so "within: page" has nothing to read')
         page_context = replace(context, given=_ROOT_KINDS[context.format.read_as], at_page=True)
-        return AtPage(compile_selector(spec, replace(page_context, after_selector=False), place))
+        return WithinPage(
+            compile_selector(spec, replace(page_context, after_selector=False), place)
+        )
     if isinstance(spec, EachSpec) and spec.table is not None:
         if kinds_in(spec) or spec.then:
             raise JobError(place, '"table" takes the selector itself, as in {table: "#prices"}')
         tables = compile_selector(spec.table, context, f"{place}.table")
-        tables = Then(tables, Each(coercion.to_markup, Kind.ELEMENT))
+        tables = Then(tables, Mapped(coercion.to_markup, MatchKind.ELEMENT))
         return Then(tables, queries.Table(context.columns))
 
     selector = _own_selector(spec, context, place)
     if spec.attr:
         selector = Then(selector, queries.Attribute(spec.attr))
     if spec.as_ and spec.article is None:
-        selector = Then(selector, Each(_AS[spec.as_], Kind.TEXT))
+        selector = Then(selector, Mapped(_AS[spec.as_], MatchKind.TEXT))
     if spec.then is None:
         return selector
     after_context = replace(context.in_rows_of(selector), after_selector=True)
@@ -137,7 +143,7 @@ def compile_selector(spec: Selectors | Rows, context: Context, place: str) -> Se
     return Then(selector, after, whole=_takes_an_array(spec.then, after_context))
 
 
-def _own_selector(spec: SelectorSpec, context: Context, place: str) -> Selector:
+def _own_selector(spec: SelectorSpec, context: CompileContext, place: str) -> Selector:
     kinds = kinds_in(spec)
     if len(kinds) > 1:
         hint = 'Chain them with "then", or list them as fallbacks.'
@@ -161,14 +167,14 @@ def _first_of(choices: list[Selector], place: str) -> Selector:
     return choices[0] if len(choices) == 1 else FirstOf(choices)
 
 
-def _takes_an_array(spec: Selectors, context: Context) -> bool:
+def _takes_an_array(spec: Selectors, context: CompileContext) -> bool:
     """A JSONPath or a position reads an array whole. Anything else reads each of its items."""
     one = listed(spec)[0]
     path = one.json if isinstance(one, SelectorSpec) else context.bare_kind() == "json" and one
     return any(_READS_AN_ARRAY(str(choice)) for choice in listed(path))
 
 
-def _query(kind: str, source: Any, context: Context, place: str) -> Selector:
+def _query(kind: str, source: Any, context: CompileContext, place: str) -> Selector:
     if type(source) not in (str, int) or source == "":
         raise JobError(place, f"expected a selector, not {as_text(source) or 'empty text'}")
     if kind == "json":
@@ -184,11 +190,11 @@ def _query(kind: str, source: Any, context: Context, place: str) -> Selector:
         raise JobError(place, f"{problem.removesuffix('.')}.{hint}") from None
 
 
-def _check_format(kind: str, context: Context, place: str) -> None:
-    if kind == "column" and context.given not in (Kind.LINE, Kind.TABLE_LINE):
+def _check_format(kind: str, context: CompileContext, place: str) -> None:
+    if kind == "column" and context.given not in (MatchKind.LINE, MatchKind.TABLE_LINE):
         hint = 'Set "format: csv" or "format: excel", or use "each: {table: SELECTOR}".'
         raise JobError(place, f"there are no columns here. {hint}")
-    if kind == "json" and context.given in (Kind.LINE, Kind.TABLE_LINE):
+    if kind == "json" and context.given in (MatchKind.LINE, MatchKind.TABLE_LINE):
         hint = "For JSON in a cell, write {column: NAME, then: {json: ...}}."
         raise JobError(place, f"json cannot read a whole line. {hint}")
     formats = {
@@ -204,7 +210,7 @@ def _check_format(kind: str, context: Context, place: str) -> None:
         raise JobError(place, f"{kind} cannot read a page in {context.format.name} format. {hint}")
 
 
-def _build(kind: str, source: Any, context: Context) -> Selector:
+def _build(kind: str, source: Any, context: CompileContext) -> Selector:
     match kind:
         case "css":
             return _css(source.strip(), context)
@@ -215,21 +221,23 @@ def _build(kind: str, source: Any, context: Context) -> Selector:
             return _on_markup(query, context)
         case "regex":
             to_text = coercion.to_text if context.after_selector else coercion.to_source
-            return Then(Each(to_text, Kind.TEXT), queries.Regex(source))
+            return Then(Mapped(to_text, MatchKind.TEXT), queries.Regex(source))
         case "json":
             is_query = source.lstrip().startswith("$")
             path = queries.JsonPath(source) if is_query else queries.DottedPath(source)
-            if context.given is Kind.JSON and not context.after_selector:
+            if context.given is MatchKind.JSON and not context.after_selector:
                 return path
-            return Then(Each(coercion.to_json, Kind.JSON, "It holds no JSON."), path, whole=True)
+            return Then(
+                Mapped(coercion.to_json, MatchKind.JSON, "It holds no JSON."), path, whole=True
+            )
         case "column":
-            column = queries.Column(source, of_elements=context.given is Kind.TABLE_LINE)
+            column = queries.Column(source, of_elements=context.given is MatchKind.TABLE_LINE)
             context.columns.update([column.key] if isinstance(source, str) else [])
             return column
         case "meta":
-            return OfPage(_META[source])
+            return PageValue(_META[source])
         case "header":
-            return OfPage(lambda page: page.response.header(source), Kind.TEXT)
+            return PageValue(lambda page: page.response.header(source), MatchKind.TEXT)
         case "jsonld":
             from rulecrawl.rules.selectors.structured import Structured
 
@@ -240,14 +248,14 @@ def _build(kind: str, source: Any, context: Context) -> Selector:
             return article(source)
 
 
-def _css(source: str, context: Context) -> Selector:
+def _css(source: str, context: CompileContext) -> Selector:
     pseudo = list(_PSEUDO_ELEMENT.finditer(source))
     if not pseudo:
         parts = alternatives(source)
         if any(part.startswith(("+", "~")) for part in parts):
             siblings = markup.css_as_xpath(", ".join(f"* {part}" for part in parts), "self::")
             query = queries.XPath(siblings, in_row=True, xml=False)
-            return Then(Each(coercion.to_markup, Kind.ELEMENT), query)
+            return Then(Mapped(coercion.to_markup, MatchKind.ELEMENT), query)
         return _on_markup(queries.Css(source, in_row=not context.at_page), context)
     if len({match[1] for match in pseudo}) > 1:
         raise ValueError("its parts end differently. List them as fallbacks")
@@ -256,33 +264,35 @@ def _css(source: str, context: Context) -> Selector:
     if attribute := pseudo[0][1]:
         return Then(elements, queries.Attribute(attribute))
     return (
-        elements if rest.endswith(" ") else Then(elements, Each(_own_text, Kind.TEXT, _NO_OWN_TEXT))
+        elements
+        if rest.endswith(" ")
+        else Then(elements, Mapped(_own_text, MatchKind.TEXT, _NO_OWN_TEXT))
     )
 
 
-def _on_markup(query: queries.Css | queries.XPath, context: Context) -> Selector:
+def _on_markup(query: queries.Css | queries.XPath, context: CompileContext) -> Selector:
     # An XPath that leaves its element, as `../b` does, must start from the element itself.
     looks_inside = isinstance(query, queries.Css) or query.source.startswith(("//", ".//"))
     if context.after_selector and looks_inside:
-        return Then(Each(coercion.to_inner_markup, Kind.ELEMENT), query)
-    if context.given is Kind.ELEMENT:
+        return Then(Mapped(coercion.to_inner_markup, MatchKind.ELEMENT), query)
+    if context.given is MatchKind.ELEMENT:
         return query
-    return Then(Each(coercion.to_markup, Kind.ELEMENT), query)
+    return Then(Mapped(coercion.to_markup, MatchKind.ELEMENT), query)
 
 
-def _own_text(node: Any, page: Reading) -> str | None:
+def _own_text(node: Any, page: ParseContext) -> str | None:
     return (markup.own_text(node) if isinstance(node, markup.Node) else as_text(node)) or None
 
 
-class _Filled(Single):
+class _TemplateValue(Single):
     """A `value` template. It is null in a row where one of its names is."""
 
-    gives = Kind.JSON
+    gives = MatchKind.JSON
 
     def __init__(self, template: Template) -> None:
         self._template = template
 
-    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+    def first(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         names = self._template.names
         return [
             None if None in values else self._template.value(dict(zip(names, values, strict=True)))
@@ -290,15 +300,15 @@ class _Filled(Single):
         ]
 
 
-def _value(source: Any, context: Context, place: str) -> Selector:
+def _value(source: Any, context: CompileContext, place: str) -> Selector:
     if not (isinstance(source, str) or is_raw(source)):
-        return OfPage(lambda _: deepcopy(source))
+        return PageValue(lambda _: deepcopy(source))
     names = context.names.with_row(()) if context.after_selector else context.names
     template = Template(source, names, place)
     if template.references:
         raise JobError(place, "a secret is never written, so it cannot be a field's value")
     if not template.names:
         constant = template.value({})
-        return OfPage(lambda _: deepcopy(constant))
+        return PageValue(lambda _: deepcopy(constant))
     context.used_names.update(template.names)
-    return _Filled(template)
+    return _TemplateValue(template)

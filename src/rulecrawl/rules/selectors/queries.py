@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rulecrawl.document.html import css, markup, xpath
 from rulecrawl.document.patterns import Pattern
-from rulecrawl.rules.parse_context import Reading
-from rulecrawl.rules.selectors.selector import Kind, Selector, Single
+from rulecrawl.rules.parse_context import ParseContext
+from rulecrawl.rules.selectors.selector import MatchKind, Selector, Single
 
 if TYPE_CHECKING:
     from rulecrawl.document.tabular.grids import Sheet
@@ -20,7 +20,7 @@ _ENDS_IN_A_NAME = re.compile(r"""(?:\.[^\W\d][\w-]*|\[\s*(?:'[^']*'|"[^"]*")\s*\
 
 
 class Css(Selector):
-    gives = Kind.ELEMENT
+    gives = MatchKind.ELEMENT
     is_lookup = True
 
     def __init__(self, source: str, *, in_row: bool = False) -> None:
@@ -30,17 +30,17 @@ class Css(Selector):
         markup.check_css(css.adapt(source, in_row=False))
         self._css = css.adapt(source, in_row=in_row)
 
-    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def all(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         selector = self._css
         return [node.select(selector) for node in nodes]
 
-    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+    def first(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         selector = self._css
         return [node.select_one(selector) for node in nodes]
 
 
 class XPath(Selector):
-    gives = Kind.MIXED
+    gives = MatchKind.MIXED
     is_lookup = True
 
     def __init__(self, source: str, *, in_row: bool, xml: bool) -> None:
@@ -51,7 +51,7 @@ class XPath(Selector):
         if step := xpath.NEAREST_SIBLING.fullmatch(source):
             self._evaluate = _neighbour_first(step, self._evaluate, xml)
 
-    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def all(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         results = map(self._evaluate, nodes)
         return [result if isinstance(result, list) else _scalar(result) for result in results]
 
@@ -82,7 +82,7 @@ class Attribute(Single):
     def __init__(self, name: str) -> None:
         self.source = name
 
-    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+    def first(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         name, element = self.source, markup.Element
         nodes = [node.element if type(node) is Line else node for node in nodes]
         values = [node.attr(name) if type(node) is element else None for node in nodes]
@@ -94,15 +94,15 @@ class Regex(Selector):
         self.source = source
         self._pattern = Pattern(source)
 
-    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def all(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         return self._pattern.all(nodes)
 
-    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+    def first(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         return self._pattern.first(nodes)
 
 
 class DottedPath(Single):
-    gives = Kind.JSON
+    gives = MatchKind.JSON
     is_lookup = True
 
     def __init__(self, source: str) -> None:
@@ -111,7 +111,7 @@ class DottedPath(Single):
         if "" in self.keys or "*" in self.keys or "[*]" in source:
             raise ValueError('a dotted path is names and numbers. JSONPath starts with "$".')
 
-    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+    def first(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         values = nodes
         for key in self.keys:
             try:
@@ -130,7 +130,7 @@ def step(value: Any, key: str) -> Any:
 
 
 class JsonPath(Selector):
-    gives = Kind.JSON
+    gives = MatchKind.JSON
 
     def __init__(self, source: str) -> None:
         from rulecrawl.document.json.jsonpaths import JsonPathQuery
@@ -139,10 +139,10 @@ class JsonPath(Selector):
         self._query = JsonPathQuery(source)
         self._names_an_array = self._query.is_singular or bool(_ENDS_IN_A_NAME.search(source))
 
-    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def all(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         return list(map(self._query.matches, nodes))
 
-    def items(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def items(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         groups = self.all(nodes, page)
         if not self._names_an_array:
             return groups
@@ -173,7 +173,7 @@ class Column(Single):
 
         self.source = source
         self.key = grids.column_key(str(source))
-        self.gives = Kind.MIXED if of_elements else Kind.JSON
+        self.gives = MatchKind.MIXED if of_elements else MatchKind.JSON
         self._value = None if of_elements else grids.cell_value
 
     def position(self, sheet: "Sheet") -> int | None:
@@ -182,7 +182,7 @@ class Column(Single):
             return self.source - 1
         return found
 
-    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+    def first(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         if not nodes:
             return []
         if nodes[0].sheet is not nodes[-1].sheet:
@@ -197,13 +197,13 @@ class Column(Single):
 class Table(Selector):
     """The lines of each HTML table given to it."""
 
-    gives = Kind.TABLE_LINE
+    gives = MatchKind.TABLE_LINE
 
     def __init__(self, wanted: set[str]) -> None:
         # The row's `column` selectors fill this set as they compile.
         self._wanted = wanted
 
-    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def all(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         return [self._lines(node) for node in nodes]
 
     def _lines(self, node: markup.Node) -> list[Line]:

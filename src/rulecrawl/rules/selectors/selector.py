@@ -6,10 +6,10 @@ from itertools import chain, islice
 from typing import Any
 
 from rulecrawl.document.html.markup import Node, text
-from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.parse_context import ParseContext
 
 
-class Kind(Enum):
+class MatchKind(Enum):
     """What a selector gives."""
 
     ELEMENT = auto()
@@ -24,34 +24,34 @@ class Kind(Enum):
 class Selector:
     """Runs on many nodes at once. Each method gives one entry for each node."""
 
-    gives = Kind.TEXT
+    gives = MatchKind.TEXT
     # A lookup needs only its own node, and shares no time limit, so rows can come in blocks.
     is_lookup = False
 
-    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def all(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         raise NotImplementedError
 
-    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+    def first(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         return [matches[0] if matches else None for matches in self.all(nodes, page)]
 
-    def items(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def items(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         """The matches, with an array that the path names giving its items."""
         return self.all(nodes, page)
 
-    def holds(self, nodes: list[Any], page: Reading) -> list[bool]:
+    def holds(self, nodes: list[Any], page: ParseContext) -> list[bool]:
         return [match is not None and match is not False for match in self.first(nodes, page)]
 
 
 class Single(Selector):
     """A selector that has one result at most."""
 
-    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+    def first(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         raise NotImplementedError
 
-    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def all(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         return [[] if value is None else [value] for value in self.first(nodes, page)]
 
-    def items(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def items(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         return [
             value if isinstance(value, list) else [] if value is None else [value]
             for value in self.first(nodes, page)
@@ -59,51 +59,53 @@ class Single(Selector):
 
 
 class Itself(Single):
-    def __init__(self, gives: Kind) -> None:
+    def __init__(self, gives: MatchKind) -> None:
         self.gives = gives
 
-    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+    def first(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         return nodes
 
 
-class Each(Single):
+class Mapped(Single):
     """Turns each node into another, or into nothing."""
 
     def __init__(
-        self, change: Callable[[Any, Reading], Any], gives: Kind, why_not: str = ""
+        self, change: Callable[[Any, ParseContext], Any], gives: MatchKind, why_not: str = ""
     ) -> None:
         self._change = change
         self.why_not = why_not
         self.gives = gives
 
-    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+    def first(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         change = self._change
         return [None if node is None else change(node, page) for node in nodes]
 
 
-class OfPage(Single):
+class PageValue(Single):
     """One value for the whole page, such as its URL."""
 
-    def __init__(self, read: Callable[[Reading], Any], gives: Kind = Kind.JSON) -> None:
+    def __init__(
+        self, read: Callable[[ParseContext], Any], gives: MatchKind = MatchKind.JSON
+    ) -> None:
         self._read = read
         self.gives = gives
 
-    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+    def first(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         return [self._read(page)] * len(nodes)
 
 
-class AtPage(Selector):
+class WithinPage(Selector):
     def __init__(self, inner: Selector) -> None:
         self.inner = inner
         self.gives = inner.gives
 
-    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def all(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         return self.inner.all([page.root], page) * len(nodes)
 
-    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
+    def first(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         return self.inner.first([page.root], page) * len(nodes)
 
-    def items(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def items(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         return self.inner.items([page.root], page) * len(nodes)
 
 
@@ -114,18 +116,20 @@ class Then(Selector):
         self.before = before
         self.after = after
         self.feed = before.all if whole else before.items
-        self._only_match = isinstance(before, Single) and (whole or before.gives is not Kind.JSON)
+        self._only_match = isinstance(before, Single) and (
+            whole or before.gives is not MatchKind.JSON
+        )
         self.gives = after.gives
         self.is_lookup = before.is_lookup and after.is_lookup
 
-    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def all(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         return _through(self.feed(nodes, page), self.after.all, page)
 
-    def items(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def items(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         return _through(self.feed(nodes, page), self.after.items, page)
 
-    def first(self, nodes: list[Any], page: Reading) -> list[Any]:
-        if self._only_match or self.before.gives is not Kind.JSON:
+    def first(self, nodes: list[Any], page: ParseContext) -> list[Any]:
+        if self._only_match or self.before.gives is not MatchKind.JSON:
             # The first match nearly always serves, and is much quicker to find than all.
             heads = self.before.first(nodes, page)
             values = on_present(heads, lambda present: self.after.first(present, page))
@@ -140,20 +144,20 @@ class FirstOf(Selector):
     def __init__(self, choices: list[Selector]) -> None:
         self.choices = choices
         kinds = {choice.gives for choice in choices}
-        self.gives = kinds.pop() if len(kinds) == 1 else Kind.MIXED
+        self.gives = kinds.pop() if len(kinds) == 1 else MatchKind.MIXED
 
-    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def all(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         return _first_found(choice.all(nodes, page) for choice in self.choices)
 
-    def items(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def items(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         return _first_found(choice.items(nodes, page) for choice in self.choices)
 
 
-def plain(values: list[Any], kind: Kind) -> list[Any]:
+def plain(values: list[Any], kind: MatchKind) -> list[Any]:
     """Matches as a row holds them: an element gives its text, white space collapsed."""
-    if kind is Kind.ELEMENT:
+    if kind is MatchKind.ELEMENT:
         return [node and text(node) for node in values]
-    if kind is Kind.MIXED:
+    if kind is MatchKind.MIXED:
         return [
             " ".join(v.split()) if isinstance(v, str) else text(v) if isinstance(v, Node) else v
             for v in values
@@ -177,7 +181,9 @@ def regroup(flat: Iterable[Any], groups: list[list[Any]]) -> list[list[Any]]:
 
 
 def _through(
-    groups: list[list[Any]], select: Callable[[list[Any], Reading], list[list[Any]]], page: Reading
+    groups: list[list[Any]],
+    select: Callable[[list[Any], ParseContext], list[list[Any]]],
+    page: ParseContext,
 ) -> list[list[Any]]:
     results = select(list(chain.from_iterable(groups)), page)
     return [list(chain.from_iterable(group)) for group in regroup(results, groups)]

@@ -5,10 +5,10 @@ from typing import Any
 
 from rulecrawl.document.html.markup import Tree
 from rulecrawl.model.errors import DocumentError
-from rulecrawl.rules.parse_context import Reading
+from rulecrawl.rules.parse_context import ParseContext
 from rulecrawl.rules.selectors.coercion import to_json
 from rulecrawl.rules.selectors.queries import DottedPath, JsonPath, step
-from rulecrawl.rules.selectors.selector import Kind, Selector
+from rulecrawl.rules.selectors.selector import MatchKind, Selector
 
 _SOCIAL_TAGS = (
     'meta[property*=":"][content], meta[name^="og:"][content], meta[name^="twitter:"][content]'
@@ -18,14 +18,14 @@ _SOCIAL_TAGS = (
 class Structured(Selector):
     """A path may begin with an item's type, as in `Product.offers.price`."""
 
-    gives = Kind.JSON
+    gives = MatchKind.JSON
 
     def __init__(self, source: str) -> None:
         self.source = source
         self._query = JsonPath(source) if source.startswith("$") else None
         self._keys = [] if self._query or source == "." else DottedPath(source).keys
 
-    def all(self, nodes: list[Any], page: Reading) -> list[list[Any]]:
+    def all(self, nodes: list[Any], page: ParseContext) -> list[list[Any]]:
         items = structured_items(page)
         if self._query:
             in_each, in_all = self._query.all(items, page), self._query.all([items], page)[0]
@@ -38,7 +38,7 @@ class Structured(Selector):
         return [matches] * len(nodes)
 
 
-def structured_items(page: Reading) -> list[Any]:
+def structured_items(page: ParseContext) -> list[Any]:
     if ("structured", "") not in page.parsed:
         tree = page.document.html()
         page.parsed["structured", ""] = [*_json_ld(tree, page), *_microdata(tree), *_social(tree)]
@@ -65,7 +65,7 @@ def _is_a(item: dict[str, Any], wanted: str) -> bool:
     return any(str(name).rpartition("/")[2] == wanted for name in _spread([item.get("@type")]))
 
 
-def _json_ld(tree: Tree, page: Reading) -> Iterator[dict[str, Any]]:
+def _json_ld(tree: Tree, page: ParseContext) -> Iterator[dict[str, Any]]:
     for script in tree.select('script[type^="application/ld+json" i]'):
         for block in _spread([to_json(script, page)]):
             if isinstance(block, dict):
