@@ -31,7 +31,7 @@ def extract(options: Namespace) -> int:
         extractor = Extractor(read_data(path), path, dict(options.var))
     response = _response(options, extractor.job)
     document = Document(response.body, response.content_type, extractor.job.encoding)
-    page = extractor.reading(response, document)
+    page = extractor.parse_context(response, document)
     page.steps = [] if options.explain else None
     try:
         page_type = extractor.page_type(document, options.page, response.url)

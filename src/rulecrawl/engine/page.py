@@ -69,15 +69,15 @@ class _Block(dict[tuple[str, str, str | None], list[Any]]):
     A handler asks row by row, but a column at a time, as rules read, is much quicker.
     """
 
-    __slots__ = ("nodes", "reading")
+    __slots__ = ("nodes", "parse_context")
 
-    def __init__(self, reading: ParseContext, nodes: list[Any]) -> None:
-        self.reading = reading
+    def __init__(self, parse_context: ParseContext, nodes: list[Any]) -> None:
+        self.parse_context = parse_context
         self.nodes = nodes
 
     def __missing__(self, query: tuple[str, str, str | None]) -> list[Any]:
-        selector = _compiled(*query, _markup_format(self.reading), False)
-        self[query] = column = _values(selector, self.nodes, self.reading, many=False)
+        selector = _compiled(*query, _markup_format(self.parse_context), False)
+        self[query] = column = _values(selector, self.nodes, self.parse_context, many=False)
         return column
 
 
@@ -86,12 +86,12 @@ def _markup_format(page: ParseContext) -> FormatName:
 
 
 class _Selectable:
-    __slots__ = ("_reading",)
-    _reading: ParseContext
+    __slots__ = ("_parse_context",)
+    _parse_context: ParseContext
 
     def each(self, css: str | None = None, *, xpath: str | None = None) -> list["Part"]:
         """The matching elements, to select within."""
-        page = self._reading
+        page = self._parse_context
         selector, node = self._prepare("css" if css else "xpath", css or xpath or "", None)
         nodes = selector.all([node], page)[0]
         if selector.gives is not MatchKind.ELEMENT:
@@ -101,7 +101,7 @@ class _Selectable:
 
     def _select(self, kind: str, source: str, attr: str | None, many: bool) -> Any:
         selector, node = self._prepare(kind, source, attr)
-        return _values(selector, [node], self._reading, many)[0]
+        return _values(selector, [node], self._parse_context, many)[0]
 
     def _prepare(self, kind: str, source: str, attr: str | None) -> tuple[Selector, Node]:
         raise NotImplementedError
@@ -113,7 +113,7 @@ class Part(_Selectable):
     __slots__ = ("_block", "_index")
 
     def __init__(self, block: _Block, index: int) -> None:
-        self._reading = block.reading
+        self._parse_context = block.parse_context
         self._block = block
         self._index = index
 
@@ -136,7 +136,7 @@ class Part(_Selectable):
         return text(self._block.nodes[self._index])
 
     def _prepare(self, kind: str, source: str, attr: str | None) -> tuple[Selector, Node]:
-        form = _markup_format(self._reading)
+        form = _markup_format(self._parse_context)
         return _compiled(kind, source, attr, form, False), self._block.nodes[self._index]
 
 
@@ -145,8 +145,8 @@ class Page(_Selectable):
 
     __slots__ = ()
 
-    def __init__(self, reading: ParseContext) -> None:
-        self._reading = reading
+    def __init__(self, parse_context: ParseContext) -> None:
+        self._parse_context = parse_context
 
     def css(self, selector: str, *, attr: str | None = None, many: bool = False) -> Any:
         return self._select("css", selector, attr, many)
@@ -157,11 +157,11 @@ class Page(_Selectable):
     @property
     def text(self) -> str:
         """The whole source."""
-        return self._reading.document.text
+        return self._parse_context.document.text
 
     @property
     def mission(self) -> Mission:
-        return self._reading.lease.mission
+        return self._parse_context.lease.mission
 
     @property
     def url(self) -> str:
@@ -178,36 +178,38 @@ class Page(_Selectable):
 
     @property
     def depth(self) -> int:
-        return self._reading.lease.depth
+        return self._parse_context.lease.depth
 
     @property
     def referrer(self) -> str | None:
-        return self._reading.lease.referrer
+        return self._parse_context.lease.referrer
 
     @property
     def response(self) -> Response:
-        return self._reading.response
+        return self._parse_context.response
 
     @property
     def status(self) -> int:
-        return self._reading.response.status
+        return self._parse_context.response.status
 
     @property
     def headers(self) -> Mapping[str, str]:
-        return _Headers(self._reading.response)
+        return _Headers(self._parse_context.response)
 
     @property
     def body(self) -> bytes:
-        return self._reading.response.body
+        return self._parse_context.response.body
 
     def json(self, path: str = ".", *, many: bool = False) -> Any:
         """The parsed body, or what a dotted path or JSONPath finds in it."""
         selector = _compiled("json", path, None, "json", True)
-        return _values(selector, [self._reading.document.json()], self._reading, many)[0]
+        return _values(selector, [self._parse_context.document.json()], self._parse_context, many)[
+            0
+        ]
 
     def regex(self, pattern: str, *, many: bool = False) -> Any:
         selector = _compiled("regex", pattern, None, "text", True)
-        return _values(selector, [unix_lines(self.text)], self._reading, many)[0]
+        return _values(selector, [unix_lines(self.text)], self._parse_context, many)[0]
 
     def follow(self, href: str | None, **options: Any) -> Mission | None:
         """A mission for a link on this page. `options` are those of Mission."""
@@ -217,7 +219,7 @@ class Page(_Selectable):
 
     def download(self, href: str | None) -> str | None:
         """Ask for a file. Put the result in a row, where it will read as the file's path."""
-        return None if href is None else self._reading.download(href)
+        return None if href is None else self._parse_context.download(href)
 
     def retry(self, why: str = "") -> NoReturn:
         raise Retry(why or f"status {self.status}")
@@ -229,7 +231,7 @@ class Page(_Selectable):
         raise Fail(why or f"status {self.status}")
 
     def _prepare(self, kind: str, source: str, attr: str | None) -> tuple[Selector, Node]:
-        page, document = self._reading, self._reading.document
+        page, document = self._parse_context, self._parse_context.document
         if not isinstance(page.root, Node):
             is_xml = document.media_type.endswith("xml") and "xhtml" not in document.media_type
             page.root = document.xml() if is_xml else document.html()

@@ -93,17 +93,19 @@ class Sample:
         return self.document.read(FORMATS[self.format])
 
     @cached_property
-    def reading(self) -> ParseContext:
-        reading = ParseContext(Lease(0, Mission(self.url)), self.response, self.document)
-        reading.root = self.root
-        return reading
+    def parse_context(self) -> ParseContext:
+        parse_context = ParseContext(Lease(0, Mission(self.url)), self.response, self.document)
+        parse_context.root = self.root
+        return parse_context
 
     def rows(self, page: Data) -> list[Data]:
         """What a crawl would read here with this page type."""
         rules = {key: page[key] for key in ("each", "sheet") if page.get(key) is not None}
         extractor = Extractor({"format": self.format, **rules, "fields": page.get("fields", {})})
         page_type = extractor.page_type(self.document, None, self.url)
-        return extractor.rows(page_type, extractor.reading(self.response, self.document), None)
+        return extractor.rows(
+            page_type, extractor.parse_context(self.response, self.document), None
+        )
 
     def select(self, selector: Any, rows: list[Any] | None = None) -> list[list[Any]]:
         """A selector's matches in each of these elements, or else in the page."""
@@ -112,7 +114,7 @@ class Sample:
             context = replace(context, given=MatchKind.ELEMENT, at_page=False)
         spec = selector if isinstance(selector, str) else validate(selector, EachSpec)
         compiled = compile_selector(spec, context, "selector")
-        return compiled.items([self.root] if rows is None else rows, self.reading)
+        return compiled.items([self.root] if rows is None else rows, self.parse_context)
 
     def select_rows(self, each: Any) -> list[Any]:
         choices = each if isinstance(each, list) else [each]
@@ -123,7 +125,7 @@ class Sample:
         if not href or href.lstrip().startswith("#"):
             return None
         try:
-            base = self.reading.base or "http://page.invalid/"
-            return urls.resolve(href, base, self.reading.link_encoding)
+            base = self.parse_context.base or "http://page.invalid/"
+            return urls.resolve(href, base, self.parse_context.link_encoding)
         except ValueError:
             return None

@@ -63,7 +63,7 @@ class Extractor:
                 self._by_format[form] = PageType("", spec, self.job, lambda _, default: default)
         return self._by_format[form]
 
-    def reading(self, response: Response, document: Document) -> ParseContext:
+    def parse_context(self, response: Response, document: Document) -> ParseContext:
         lease = Lease(0, Mission(response.url))
         page = ParseContext(lease, response, document, self.job.secrets.mask_url)
         page.job_encoding = self.job.encoding
@@ -146,9 +146,9 @@ def extract(
         response = Response(urls.resolve(url) if url else "", fetched_at=time.time())
     except ValueError:
         raise UsageError(f"{url!r} is no valid http:// or https:// URL") from None
-    reading = extractor.reading(response, parsed)
-    rows = extractor.rows(extractor.page_type(parsed, page, response.url), reading, table)
-    for message in problems(reading):
+    parse_context = extractor.parse_context(response, parsed)
+    rows = extractor.rows(extractor.page_type(parsed, page, response.url), parse_context, table)
+    for message in problems(parse_context):
         logging.getLogger("rulecrawl").warning("%s", message)
     return rows
 

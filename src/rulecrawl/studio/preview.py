@@ -32,7 +32,7 @@ class Preview:
 
     name: str
     sample_page: SamplePage
-    reading: ParseContext
+    parse_context: ParseContext
     frames: list[Columns]
     missions: list[Mission]
     next_page: Mission | None = None
@@ -129,30 +129,32 @@ class Previewer:
         if written is not None:
             job.scope.widen(urls.host(sample_page.response.url))
         document, mask = sample_page.sample.document, job.secrets.mask_url
-        reading = ParseContext(Lease(0, mission), sample_page.response, document, mask)
-        reading.job_encoding, reading.steps = job.encoding, []
+        parse_context = ParseContext(Lease(0, mission), sample_page.response, document, mask)
+        parse_context.job_encoding, parse_context.steps = job.encoding, []
         try:
-            page_type.open(reading)
+            page_type.open(parse_context)
             if page_type.read_as == sample_page.sample.read_as == "xml":
                 # XML is parsed anew each time, and clicks refer to the sample's own tree.
-                reading.root = sample_page.sample.root
-            frames = page_type.read(reading, links)
+                parse_context.root = sample_page.sample.root
+            frames = page_type.read(parse_context, links)
             paginator = self.rules.paginators.get(name)
-            following = paginator.turn(reading, frames, links, []).following if paginator else []
+            following = (
+                paginator.turn(parse_context, frames, links, []).following if paginator else []
+            )
         except (Verdict, DocumentError) as error:
-            return Preview(name, sample_page, reading, [], [], failure=str(error) or "expect")
+            return Preview(name, sample_page, parse_context, [], [], failure=str(error) or "expect")
         found = links.missions.values()
         missions = list(filter(self._is_in_scope, found))
         next_page, outside = next(iter(following), None), len(found) - len(missions)
         frames = map_text(frames, job.secrets.shown)
-        return Preview(name, sample_page, reading, frames, missions, next_page, outside)
+        return Preview(name, sample_page, parse_context, frames, missions, next_page, outside)
 
     def described(self, preview: Preview) -> dict[str, Any]:
-        page_type, reading = self.rules.types[preview.name], preview.reading
+        page_type, parse_context = self.rules.types[preview.name], preview.parse_context
         spec, sample_page = page_type.spec, preview.sample_page
         values = self._values(preview)
         own = dict(_fields(spec.fields))
-        steps = {step.rule: step for step in reading.steps or ()}
+        steps = {step.rule: step for step in parse_context.steps or ()}
         # A page type with no table has its keys where its columns are carried to.
         keyed = [preview.name] if page_type.table else {link.page for link in preview.missions}
         keys = [
@@ -167,7 +169,7 @@ class Previewer:
             options = rule if isinstance(rule, FieldSpec) else FieldSpec()
             step = steps.get(name) if rule is not None else None
             every = options.many or options.join is not None
-            lit = sample_page.view.lit(step, reading, every=every) if step else []
+            lit = sample_page.view.lit(step, parse_context, every=every) if step else []
             columns.append(
                 {
                     "name": name,
@@ -181,7 +183,9 @@ class Previewer:
                 }
             )
         shown = (column[:SHOWN_ROWS] for column in values.values())
-        missed = [note for note in reading.notes.values() if note.problem is Problem.EMPTY_RULE]
+        missed = [
+            note for note in parse_context.notes.values() if note.problem is Problem.EMPTY_RULE
+        ]
         return {
             "sample": sample_page.id,
             "url": self.job.secrets.mask(sample_page.response.url),
@@ -197,14 +201,14 @@ class Previewer:
             "outside": preview.outside,
             "needs_rendering": not (spec.render or columns) and needs_rendering(sample_page.sample),
             "failure": preview.failure,
-            "notes": [note for note in reading.notes.values() if note not in missed],
-            "hints": _hints(reading) if missed else [],
+            "notes": [note for note in parse_context.notes.values() if note not in missed],
+            "hints": _hints(parse_context) if missed else [],
         }
 
 
-def _hints(reading: ParseContext) -> list[str]:
-    reading.steps = [step for step in reading.steps or () if not any(step.values)]
-    return [f"{found.rule}: {hint}" for found in explain(reading) for hint in found.hints]
+def _hints(parse_context: ParseContext) -> list[str]:
+    parse_context.steps = [step for step in parse_context.steps or () if not any(step.values)]
+    return [f"{found.rule}: {hint}" for found in explain(parse_context) for hint in found.hints]
 
 
 def _fields(fields: Fields) -> Iterator[tuple[str, Any]]:

@@ -69,9 +69,9 @@ def test_the_link_cache_never_changes_a_result():
 
     def tags(page_type, url, body, content_type, known):
         response = Response(url, 200, content_type, body=body)
-        reading = ParseContext(Lease(0, Mission(url)), response, Document(body, content_type))
-        page_type.open(reading)
-        page_type.read(reading, links := Links(known, 1))
+        parse_context = ParseContext(Lease(0, Mission(url)), response, Document(body, content_type))
+        page_type.open(parse_context)
+        page_type.read(parse_context, links := Links(known, 1))
         return links
 
     for _ in range(150):

@@ -50,7 +50,7 @@ def column_at(
 
 def subjects(sample: Sample) -> list[Data]:
     """The items of structured data that describe what the page shows, and not the site."""
-    items = [item for item in structured_items(sample.reading) if _type_of(item)]
+    items = [item for item in structured_items(sample.parse_context) if _type_of(item)]
     return [item for item in items if not _ABOUT_THE_SITE.fullmatch(_type_of(item))]
 
 

@@ -25,7 +25,7 @@ def propose(sample: Sample) -> list[Proposal]:
         else:
             holder = {"css": 'script[type="application/json"]'}
         try:
-            data = to_json(script, sample.reading)
+            data = to_json(script, sample.parse_context)
         except DocumentError:
             continue
         inner = Sample(sample.response, Document.of_data(data))
