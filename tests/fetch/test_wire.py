@@ -16,7 +16,7 @@ from rulecrawl.fetch.connection import Connection
 from rulecrawl.job.job import Job
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Lease
-from rulecrawl.model.reasons import Retry, Verdict
+from rulecrawl.model.reasons import ControlException, Retry
 from tests.support.project import wait_until
 from tests.support.site import Raw, Site, in_turn, page
 
@@ -111,7 +111,7 @@ def test_a_damaged_reply_is_read_or_has_a_named_cause():
         try:
             read(bytes(reply), chance.choice([1, 9, 1000]), closes=True)
             endings.add("read")
-        except Verdict as verdict:
+        except ControlException as verdict:
             endings.add(verdict.reason)
     assert endings >= {"read", "connection", "bad_body"}
 

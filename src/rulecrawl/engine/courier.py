@@ -27,7 +27,7 @@ class Courier:
     async def fetch(
         self, mission: Mission, referrer: str | None = None, *, anonymous: bool = False
     ) -> tuple[Mission, Response]:
-        """Follows redirects, and gives the last hop with its response. Raises Verdict."""
+        """Follows redirects, and gives the last hop with its response. Raises ControlException."""
         for _ in range(MAX_HOPS + 1):
             lease = await self._permit(self._job.concealed(mission).url)
             lease.referrer, lease.anonymous = referrer, anonymous

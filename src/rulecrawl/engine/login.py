@@ -11,7 +11,7 @@ from rulecrawl.job.job import Job
 from rulecrawl.model.errors import DocumentError, Halt
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Lease
-from rulecrawl.model.reasons import Fail, Retry, Verdict
+from rulecrawl.model.reasons import ControlException, Fail, Retry
 from rulecrawl.rules.links import forms
 from rulecrawl.rules.login_rules import Login
 from rulecrawl.rules.parse_context import ParseContext
@@ -23,7 +23,7 @@ async def log_in(job: Job, login: Login, courier: Courier) -> None:
     while True:
         try:
             return job.secrets.set_login(await _attempt(job, login, courier))
-        except (Verdict, DocumentError) as error:
+        except (ControlException, DocumentError) as error:
             attempts += 1
             if not isinstance(error, Retry) or attempts > job.spec.fetch.retries:
                 cause = job.secrets.mask(f"{login.mission.url} failed: {error}")

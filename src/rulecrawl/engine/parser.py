@@ -23,7 +23,7 @@ from rulecrawl.model.outcome import (
     Redirected,
     Skipped,
 )
-from rulecrawl.model.reasons import End, Fail, Reason, Retry, Skip, Verdict
+from rulecrawl.model.reasons import ControlException, End, Fail, Reason, Retry, Skip
 from rulecrawl.model.response import Response
 from rulecrawl.rules.links import forms
 from rulecrawl.rules.pages import PageType
@@ -168,7 +168,7 @@ class Parser:
     def ending(self, error: Exception, lease: Lease) -> Skipped | Failed:
         if isinstance(error, Halt):
             raise error
-        if isinstance(error, Verdict):
+        if isinstance(error, ControlException):
             reason, detail = error.reason, str(error.detail)
         elif isinstance(error, DocumentError):
             is_other = isinstance(error, WrongFormat)

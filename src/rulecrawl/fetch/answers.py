@@ -11,7 +11,7 @@ from rulecrawl.model import urls
 from rulecrawl.model.headers import without_credentials
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Outcome
-from rulecrawl.model.reasons import Fail, Reason, Retry, Skip, Verdict
+from rulecrawl.model.reasons import ControlException, Fail, Reason, Retry, Skip
 from rulecrawl.model.response import Response
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
@@ -47,7 +47,7 @@ def note_answer(outcome: Outcome, response: Response) -> None:
         outcome.retry_after = retry_after(response)
 
 
-def verdict_on(status: int) -> Verdict:
+def verdict_on(status: int) -> ControlException:
     """For a status that is neither a success nor a redirect."""
     detail = f"status {status}"
     if status in (404, 410):

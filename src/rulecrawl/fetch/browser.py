@@ -45,7 +45,7 @@ class Browser:
             await self._playwright.stop()
 
     async def render(self, traffic: Traffic, spec: RenderSpec) -> str:
-        """The page's markup as its scripts leave it. Raises Verdict or Navigated."""
+        """The page's markup as its scripts leave it. Raises ControlException or Navigated."""
         async with self._tabs:
             chromium = await self._launched()
             tab = Tab(traffic, spec, self._timeout)

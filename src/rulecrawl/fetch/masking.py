@@ -16,7 +16,7 @@ from rulecrawl.job.secrets import Secrets
 from rulecrawl.model import urls
 from rulecrawl.model.errors import WrongFormat
 from rulecrawl.model.mission import Mission
-from rulecrawl.model.reasons import Verdict
+from rulecrawl.model.reasons import ControlException
 from rulecrawl.model.response import Response
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ def masked(response: Response, mission: Mission, job: Job) -> Response:
         url = mask(response.url.encode()).decode()
     body = response.body
     if mission.kind == "sitemap" and body.startswith(GZIP_MAGIC):
-        with suppress(Verdict):
+        with suppress(ControlException):
             body = decompress(body, "gzip", job.settings.max_page_size)
     document = Document(body, response.content_type, job.encoding)
     if 0 in body[:512] or body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

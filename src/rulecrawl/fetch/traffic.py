@@ -13,7 +13,7 @@ from rulecrawl.fetch.cookies import site_of
 from rulecrawl.fetch.script_cookies import ScriptCookies
 from rulecrawl.model import urls
 from rulecrawl.model.mission import Mission
-from rulecrawl.model.reasons import Fail, Reason, Retry, Verdict
+from rulecrawl.model.reasons import ControlException, Fail, Reason, Retry
 from rulecrawl.model.response import Response
 
 MAX_REQUESTS = 2000
@@ -29,7 +29,7 @@ _ALLOW_ORIGIN = "access-control-allow-origin"
 
 class Load(Protocol):
     async def __call__(self, mission: Mission, asker: str, *, is_static: bool) -> Response:
-        """`asker` is the URL of the frame that wants it. Raises Verdict."""
+        """`asker` is the URL of the frame that wants it. Raises ControlException."""
 
 
 class Navigated(Exception):
@@ -69,7 +69,7 @@ class Traffic:
             await asyncio.wait(self._loading)
 
     async def check(self) -> None:
-        """Raises Verdict or Navigated if the page cannot go on."""
+        """Raises ControlException or Navigated if the page cannot go on."""
         await self._cookies.share()
         if self._ending:
             raise self._ending
@@ -145,7 +145,7 @@ class Traffic:
                 await self._fulfil(route, response)
             else:
                 raise Fail(reason=Reason.OUT_OF_SCOPE)
-        except Verdict as verdict:
+        except ControlException as verdict:
             self._not_loaded(url, verdict)
             return False
         except Error:
@@ -155,7 +155,7 @@ class Traffic:
             return False
         return True
 
-    def _not_loaded(self, url: str, verdict: Verdict) -> None:
+    def _not_loaded(self, url: str, verdict: ControlException) -> None:
         self.refused.append((verdict.reason, url))
         # Without its own site's data the page would give too few rows. A tracker may well fail.
         if isinstance(verdict, Retry) and site_of(url) == site_of(self.url):

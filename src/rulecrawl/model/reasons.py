@@ -143,7 +143,7 @@ def describe_problem(problem: Problem, rule: str, count: int, sample: str) -> st
             return f"{counted('place')} would not decode as {rule}, and became U+FFFD. {advice}"
 
 
-class Verdict(RulecrawlError):
+class ControlException(RulecrawlError):
     """Ends a visit early, with a named cause."""
 
     def __init__(self, detail: str = "", reason: Reason = Reason.HANDLER) -> None:
@@ -152,15 +152,15 @@ class Verdict(RulecrawlError):
         self.reason = reason
 
 
-class Retry(Verdict):
+class Retry(ControlException):
     """Try the mission again later, while it has attempts left."""
 
 
-class Fail(Verdict):
+class Fail(ControlException):
     """Give the mission up, as a failure."""
 
 
-class Skip(Verdict):
+class Skip(ControlException):
     """Leave the mission out. It is counted, and is no failure."""
 
     def __init__(self, detail: str = "", reason: Reason = Reason.DROPPED) -> None:

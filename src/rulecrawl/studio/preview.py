@@ -15,7 +15,7 @@ from rulecrawl.model import urls
 from rulecrawl.model.errors import DocumentError
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Lease
-from rulecrawl.model.reasons import Problem, Verdict
+from rulecrawl.model.reasons import ControlException, Problem
 from rulecrawl.rules.explain import explain
 from rulecrawl.rules.links.follow import Links
 from rulecrawl.rules.parse_context import Columns, ParseContext
@@ -141,7 +141,7 @@ class Previewer:
             following = (
                 paginator.turn(parse_context, frames, links, []).following if paginator else []
             )
-        except (Verdict, DocumentError) as error:
+        except (ControlException, DocumentError) as error:
             return Preview(name, sample_page, parse_context, [], [], failure=str(error) or "expect")
         found = links.missions.values()
         missions = list(filter(self._is_in_scope, found))

@@ -30,7 +30,7 @@ def find_form(selector: str, node: Any) -> Element | None:
 
 
 def submit_own(page: ParseContext) -> Mission:
-    """The second step of a mission that was sent to fetch its form. Raises Verdict."""
+    """The second step of a mission that was sent to fetch its form. Raises ControlException."""
     mission = page.lease.mission
     page.root = page.document.html()
     form = find_form(mission.form or "", page.root)
