@@ -1,7 +1,7 @@
 """One page while the rules read it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from rulecrawl.document.document import Document
 from rulecrawl.document.html import markup
@@ -9,9 +9,6 @@ from rulecrawl.model import urls
 from rulecrawl.model.outcome import FILE_MARK, Lease, Note
 from rulecrawl.model.reasons import Problem
 from rulecrawl.model.response import Response
-
-if TYPE_CHECKING:
-    from rulecrawl.rules.selectors.selector import Selector
 
 SAMPLE_LENGTH = 200
 
@@ -23,7 +20,8 @@ class TraceStep(NamedTuple):
     """One rule's run, kept for `--explain`."""
 
     rule: str
-    selector: "Selector"
+    # A `Selector`. Selectors import this module, so it cannot import their type.
+    selector: Any
     nodes: list[Any]
     values: list[Any]
     row: Columns
@@ -90,7 +88,7 @@ class ParseContext:
         self.downloads.append(url)
         return FILE_MARK + self.mask(url)
 
-    def trace(self, rule: str, selector: "Selector", nodes: list[Any], values: list[Any]) -> None:
+    def trace(self, rule: str, selector: Any, nodes: list[Any], values: list[Any]) -> None:
         if self.steps is not None:
             self.steps.append(TraceStep(rule, selector, nodes, values, self.row))
 
