@@ -1,8 +1,6 @@
 """A field: a selector, and the options that turn its matches into a column."""
 
-from collections.abc import Callable
 from copy import deepcopy
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -11,21 +9,14 @@ from rulecrawl.document.patterns import Pattern
 from rulecrawl.job.spec import Field as FieldSpecs
 from rulecrawl.job.spec import FieldSpec, placed
 from rulecrawl.job.templates import as_text
-from rulecrawl.model import urls
 from rulecrawl.model.errors import JobError
 from rulecrawl.model.reasons import Problem
+from rulecrawl.rules.convert.type_table import FIELD_TYPES, converter_for, type_of
 from rulecrawl.rules.parse_context import ParseContext
 from rulecrawl.rules.selectors.compiling import CompileContext, compile_selector
 from rulecrawl.rules.selectors.selector import MatchKind, WithinPage, on_present, plain, regroup
 
 EMPTY: tuple[Any, ...] = (None, "", [])
-_DEFAULTS_THAT_FIT: dict[str | None, tuple[type, ...]] = {
-    "int": (int,),
-    "number": (int, float),
-    "bool": (bool,),
-    "text": (str,),
-    "url": (str,),
-}
 
 
 class Field:
@@ -56,10 +47,12 @@ def _scalar_type(options: list[FieldSpec], default: Any) -> str | None:
     if all(o.download for o in options):
         return "path"
     declared = options[0].type
+    if declared is None:
+        return None
     if any(o.type != declared or o.many or o.join is not None or o.download for o in options):
         return None
     # A default is written as it is, so "n/a" in a column of numbers breaks the promise.
-    fits = default is None or type(default) in _DEFAULTS_THAT_FIT.get(declared, ())
+    fits = default is None or type(default) in FIELD_TYPES[declared].default_types
     return declared if fits else None
 
 
@@ -94,9 +87,10 @@ class _Choice:
         if self._selector.gives in (MatchKind.LINE, MatchKind.TABLE_LINE):
             raise JobError(place, "a whole line is no value. Name a column.")
         self._replacements = _replacements(spec.replace, f"{place}.replace")
-        self._convert = _converter(spec, place)
+        field_type = type_of(spec, place)
+        self._convert = converter_for(field_type, spec, place) if field_type else None
         self.is_lookup = self._selector.is_lookup and not self._replacements
-        is_url = spec.download or spec.type == "url"
+        is_url = field_type is not None and field_type.reads_links
         self._wants_links = is_url and self._selector.gives in (MatchKind.ELEMENT, MatchKind.MIXED)
         self._many = spec.many or spec.join is not None
         # JSONPath gives exactly its matches, unless an option needs to get at an array's items.
@@ -175,47 +169,3 @@ def _replacements(spec: list[Any] | None, place: str) -> list[tuple[Pattern, str
             raise JobError(place, str(error)) from None
         replacements.append((pattern, pair[1]))
     return replacements
-
-
-def _converter(spec: FieldSpec, place: str) -> Callable[[Any, ParseContext], Any] | None:
-    if spec.type not in ("date", "datetime") and (spec.pattern or spec.timezone):
-        raise JobError(place, '"pattern" and "timezone" need "type: date" or "type: datetime"')
-    if spec.download:
-        if spec.type not in (None, "url") or spec.join is not None:
-            raise JobError(place, 'a download is a path, so it takes no "type" or "join"')
-        return partial(_to_url, download=True)
-    convert: Callable[[Any], Any]
-    match spec.type:
-        case None:
-            return None
-        case "url":
-            return _to_url
-        case "text":
-            convert = as_text
-        case "date" | "datetime":
-            from rulecrawl.rules.convert import dates
-
-            reader = dates.date_reader if spec.type == "date" else dates.datetime_reader
-            try:
-                convert = reader(spec.pattern, spec.timezone)
-            except ValueError as error:
-                raise JobError(place, str(error)) from None
-        case _:
-            from rulecrawl.rules.convert.numbers import to_bool, to_int, to_number
-
-            convert = {"int": to_int, "number": to_number, "bool": to_bool}[spec.type]
-    return lambda value, _: convert(value)
-
-
-def _to_url(value: Any, page: ParseContext, *, download: bool = False) -> str:
-    if not isinstance(value, str):
-        raise ValueError("not text")
-    try:
-        if download:
-            return page.download(value)
-        return page.mask(urls.absolute(value, page.base, page.link_encoding))
-    except urls.NotHttp:
-        raise
-    except ValueError:
-        relative = "the document has no URL to resolve it against"
-        raise ValueError("not a valid URL" if page.base else relative) from None
