@@ -10,7 +10,7 @@ from rulecrawl.rules import checksums
 class OffsetStep(NamedTuple):
     """How far the next offset lies on, or 0 at the end. The rest is for that page's `Paging`."""
 
-    step: int
+    size: int
     after: int
     is_stuck: bool = False
 
