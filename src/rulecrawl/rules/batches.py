@@ -1,4 +1,4 @@
-"""Rows in the form that the store takes."""
+"""This module encodes a page's rows, with their keys, in the form that the store takes."""
 
 from typing import Any
 
@@ -15,6 +15,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 def batch(table: str, columns: Columns, key: list[str], page: ParseContext) -> Batch:
+    """Encode one table's rows, and count each column's empty values."""
     rows = list(map(_encode, as_dicts(columns)))
     empty = {
         name: count
@@ -31,7 +32,10 @@ def batch(table: str, columns: Columns, key: list[str], page: ParseContext) -> B
 
 
 def record_key(values: tuple[Any, ...]) -> str | None:
-    """As text, so that an API's 7 and a page's "7" are one record."""
+    """Return a row's key, or None if a part of it is empty.
+
+    The key is text, so that an API's 7 and a page's "7" are one record.
+    """
     if len(values) == 1:
         return None if values[0] in EMPTY else as_text(values[0])
     if any(value in EMPTY for value in values):

@@ -1,4 +1,4 @@
-"""Short stand-ins for a page's items, which are equal in every process and every pass."""
+"""This module makes checksums of a page's items, which are equal in every process and pass."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -14,7 +14,7 @@ _encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
 def of_item(item: Any, secrets: Secrets, *, with_markup: bool = False) -> int:
-    """For anything that `each` matches, or a tag. It is never 0."""
+    """Return the checksum of anything that `each` matches, or of a tag. It is never 0."""
     if isinstance(item, Node):
         item = item.html if with_markup and isinstance(item, Element) else item.text
     elif isinstance(item, Line):

@@ -1,4 +1,4 @@
-"""Says what each rule matched and, for a miss, how far it got and the likely cause."""
+"""This module says what each rule matched and, for a miss, how far it got and likely why."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -27,6 +27,8 @@ _JAVASCRIPT = (
 
 
 class Explanation(NamedTuple):
+    """An explanation is what `--explain` shows for one rule on one page."""
+
     rule: str
     matches: int
     # How many of the rows that it ran on gave a value.

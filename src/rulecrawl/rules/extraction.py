@@ -1,4 +1,4 @@
-"""Rules applied to one document, outside a crawl, by the code that a crawl uses."""
+"""This module applies rules to one document outside a crawl, with the code that a crawl uses."""
 
 import logging
 import os
@@ -32,7 +32,10 @@ from rulecrawl.rules.ruleset import Rules
 
 
 class Extractor:
-    """Takes a job, one page type, a map of fields, or a list of `$` rules."""
+    """An extractor holds compiled rules for `extract()`, the CLI, inference and the studio.
+
+    It takes a job, one page type, a map of fields, or a list of `$` rules.
+    """
 
     def __init__(
         self, data: Any, path: Path | None = None, variables: Mapping[str, Any] | None = None

@@ -1,4 +1,4 @@
-"""A field: a selector, and the options that turn its matches into a column."""
+"""This module compiles a field: a selector, and the options that turn matches into a column."""
 
 from copy import deepcopy
 from itertools import chain
@@ -20,7 +20,10 @@ EMPTY: tuple[Any, ...] = (None, "", [])
 
 
 class Field:
-    """Each choice in a fallback list is a whole field. The first that gives a value wins."""
+    """A field reads one column: a value for each row of a page. `RowRules` calls it.
+
+    Each choice in a fallback list has options of its own. The first that gives a value wins.
+    """
 
     def __init__(self, name: str, specs: FieldSpecs, context: CompileContext, place: str) -> None:
         self._choices = [_Choice(name, spec, context, at) for spec, at in placed(specs, place)]
@@ -72,6 +75,8 @@ def _fill_gaps(
 
 
 class _Choice:
+    """A choice is one entry of a field's fallback list: it selects, replaces and converts."""
+
     def __init__(
         self, name: str, spec: str | FieldSpec, context: CompileContext, place: str
     ) -> None:

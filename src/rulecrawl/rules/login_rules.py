@@ -1,4 +1,4 @@
-"""The `login` section: its mission, the values in its reply, and how expiry shows."""
+"""This module compiles a job's `login` section."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -23,7 +23,11 @@ _FORMATS: tuple[ReadAs, ...] = ("html", "json", "xml", "text")
 
 
 class Login:
-    """Its selectors may meet any format, so each is compiled for all that it can read."""
+    """This class holds the login request, the fields of its reply, and the signs of expiry.
+
+    It sends nothing itself. Its selectors may meet any format, so each is compiled for all the
+    formats that it can read.
+    """
 
     def __init__(self, spec: LoginSpec, job: Job) -> None:
         names = replace(job.names, from_login=())

@@ -1,4 +1,7 @@
-"""Sums up what the rules found on a page, so that the owner can tell whether to believe it."""
+"""This module sums up what the rules found on a page, to tell real pages from block pages.
+
+The process that owns the crawl folder uses the summary to decide whether to believe the page.
+"""
 
 import re
 from collections.abc import Iterable
@@ -23,7 +26,10 @@ def findings_on(
     links: int,
     done: Done,
 ) -> Findings:
-    """A page with plenty on it costs next to nothing here. Raises Retry for a challenge page."""
+    """Count a page's values and links, and describe it if it looks suspect.
+
+    A page with plenty on it costs next to nothing here. Raises Retry for a challenge page.
+    """
     values = _first_values(page, role, tables)
     found = Findings(len(values), links)
     had_links, document = page.lease.had_links, page.document

@@ -1,4 +1,4 @@
-"""A page type, compiled: from a page to its rows and links."""
+"""This module compiles a page type, which turns a page into its rows and links."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -20,6 +20,13 @@ from rulecrawl.rules.selectors.queries import Line
 
 
 class PageType:
+    """A page type is the compiled form of one entry under `pages`, like a Scrapy callback.
+
+    It owns the entry's `expect`, `each`, field and follow rules. Call `open` and then `read` for
+    each page. All that they find goes to the result, the `ParseContext` or the `Links`, so one page
+    type serves every page.
+    """
+
     def __init__(self, name: str, spec: PageSpec, job: Job, route: Router) -> None:
         place = f"pages.{name}" if name else ""
         at = f"{place}." if place else ""

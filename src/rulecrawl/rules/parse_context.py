@@ -1,4 +1,4 @@
-"""One page while the rules read it."""
+"""This module holds the state of one page while the rules run on it."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ Columns = dict[str, list[Any]]
 
 
 class TraceStep(NamedTuple):
-    """One rule's run, kept for `--explain`."""
+    """A trace step records one rule's run on a page, for `--explain` and the studio."""
 
     rule: str
     # A `Selector`. Selectors import this module, so it cannot import their type.
@@ -28,6 +28,13 @@ class TraceStep(NamedTuple):
 
 
 class ParseContext:
+    """A parse context holds one response, its parsed document, and what the rules find in it.
+
+    Whoever applies the rules makes one for each page, and passes it as `page` to every selector,
+    field and follow rule. Compiled rules are shared by all pages, so whatever belongs to a single
+    page is kept here.
+    """
+
     __slots__ = (
         "_base", "document", "downloads", "items", "job_encoding", "lease", "mask", "nodes",
         "notes", "overlap", "parsed", "response", "root", "row", "sheet", "steps", "tables",

@@ -1,4 +1,4 @@
-"""Rows from fields: nested, flattened, or sent to tables of their own."""
+"""This module builds rows from fields, with sub-rows nested, flattened or in their own table."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,6 +21,8 @@ BLOCK = 256
 
 
 class Frame(NamedTuple):
+    """A frame is a set of rows held as columns, with the node that each row came from."""
+
     columns: Columns
     # For each row, the position of the node that it came from. It never decreases.
     sources: Sequence[int]
@@ -29,6 +31,8 @@ class Frame(NamedTuple):
 
 
 class TableSpec(NamedTuple):
+    """A table spec gives an output table's columns and key, and its place in the job file."""
+
     name: str
     columns: list[str]
     key: list[str]
@@ -66,7 +70,11 @@ def without_blank_padding(frame: Frame) -> Frame:
 
 
 class RowRules:
-    """The fields at one level. `parent` is the nearest table above, with its key."""
+    """Row rules are the compiled fields at one level of nesting. They turn nodes into a `Frame`.
+
+    `PageType` owns the top level, and `SubRowRules` each level below. `parent` is the nearest table
+    above, with its key.
+    """
 
     def __init__(
         self,
@@ -171,7 +179,7 @@ class RowRules:
 
 
 class SubRowRules:
-    """A field that has fields of its own."""
+    """Sub-row rules are the compiled form of a field that has `fields` of its own."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""A whole job's rules, compiled."""
+"""This module compiles all the rules of a job."""
 
 from collections.abc import Collection
 from importlib.util import find_spec
@@ -18,7 +18,11 @@ from rulecrawl.rules.row_rules import TableSpec
 
 
 class Rules:
-    """`handled` names the page types that have Python handlers."""
+    """This class holds a job's compiled page types, paginators, login and output tables.
+
+    Building it raises JobError for a mistake in the rules, before any page is fetched. `handled`
+    names the page types that have Python handlers.
+    """
 
     def __init__(self, job: Job, handled: Collection[str] = ()) -> None:
         self._job = job

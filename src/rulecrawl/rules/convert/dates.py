@@ -1,4 +1,4 @@
-"""Dates and times as pages write them, to ISO 8601.
+"""This module converts dates and times, as pages write them, to ISO 8601.
 
 No result depends on the clock, or on the process's locale or zone. That is why patterns are
 compiled here and not handed to strptime.

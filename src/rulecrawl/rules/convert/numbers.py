@@ -1,4 +1,7 @@
-"""Numbers and booleans as pages write them. What could be read two ways is refused."""
+"""This module parses numbers and booleans as pages write them.
+
+A value that could be read in two ways is refused.
+"""
 
 import math
 import re

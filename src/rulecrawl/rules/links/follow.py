@@ -1,4 +1,4 @@
-"""Follow rules: from a page's links and rows to new missions."""
+"""This module compiles `follow` rules, which turn a page's links and rows into new missions."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -34,7 +34,12 @@ Router = Callable[[str, str], str]
 
 
 class Links:
-    """A page's links. `known` maps the tags that the owner already has to their depths."""
+    """This class collects the links of one page.
+
+    `known` maps the tags that the frontier already has to their depths. `edges` gets the tag of
+    every link, `missions` the links that are new or now less deep, and `refusals` the new links
+    that will not be followed.
+    """
 
     __slots__ = ("depth", "edges", "known", "missions", "refusals")
 
@@ -72,6 +77,12 @@ def with_page_and_tag(mission: Mission, job: Job, page_name: str | None) -> Miss
 
 
 class FollowRule:
+    """A follow rule is one compiled entry under `follow`, like a Scrapy link extractor and rule.
+
+    `PageType.read` calls `collect` for each page. The rule caches the tag of each href that it has
+    resolved, so a link that the frontier already has is not built again.
+    """
+
     def __init__(
         self,
         spec: str | FollowSpec,

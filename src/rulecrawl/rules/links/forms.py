@@ -1,4 +1,4 @@
-"""Submits a form as a browser would."""
+"""This module turns an HTML form into the mission that a browser would send for it."""
 
 import re
 from collections.abc import Mapping

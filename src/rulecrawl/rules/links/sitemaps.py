@@ -1,4 +1,7 @@
-"""The URLs in a sitemap, an index of sitemaps, a feed (RSS, Atom, JSON Feed) or a robots.txt."""
+"""This module lists the URLs in a sitemap, a sitemap index, a feed or a robots.txt.
+
+A feed may be RSS, Atom or JSON Feed.
+"""
 
 import re
 from collections.abc import Iterator

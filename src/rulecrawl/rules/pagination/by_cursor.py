@@ -6,10 +6,7 @@ from rulecrawl.model.mission import Mission
 from rulecrawl.rules.fields import EMPTY
 from rulecrawl.rules.pages import PageType
 from rulecrawl.rules.pagination.capped import OffsetStep
-from rulecrawl.rules.pagination.pagination_kind import (
-    first_value,
-    request_to_vary,
-)
+from rulecrawl.rules.pagination.pagination_kind import first_value, request_to_vary
 from rulecrawl.rules.pagination.parameter_kinds import ParameterKind
 from rulecrawl.rules.parse_context import ParseContext
 

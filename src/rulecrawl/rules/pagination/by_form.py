@@ -9,9 +9,7 @@ from rulecrawl.rules.links import forms
 from rulecrawl.rules.pages import PageType
 from rulecrawl.rules.pagination import parameters
 from rulecrawl.rules.pagination.capped import OffsetStep
-from rulecrawl.rules.pagination.pagination_kind import (
-    PaginationKind,
-)
+from rulecrawl.rules.pagination.pagination_kind import PaginationKind
 from rulecrawl.rules.pagination.parameter_kinds import CountingKind, whole_number
 from rulecrawl.rules.parse_context import ParseContext
 

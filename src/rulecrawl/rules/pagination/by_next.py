@@ -12,10 +12,7 @@ from rulecrawl.model.reasons import Problem
 from rulecrawl.rules.links.follow import href_of
 from rulecrawl.rules.pages import PageType
 from rulecrawl.rules.pagination.capped import OffsetStep
-from rulecrawl.rules.pagination.pagination_kind import (
-    PaginationKind,
-    roots,
-)
+from rulecrawl.rules.pagination.pagination_kind import PaginationKind, roots
 from rulecrawl.rules.parse_context import ParseContext
 
 _LINK = re.compile(r"<([^>]*)>([^<]*)")

@@ -4,9 +4,7 @@ from rulecrawl.model.mission import Paging
 from rulecrawl.rules.links.follow import Links
 from rulecrawl.rules.pagination import parameters
 from rulecrawl.rules.pagination.capped import OffsetStep, step_after
-from rulecrawl.rules.pagination.pagination_kind import (
-    request_to_vary,
-)
+from rulecrawl.rules.pagination.pagination_kind import request_to_vary
 from rulecrawl.rules.pagination.parameter_kinds import CountingKind
 from rulecrawl.rules.parse_context import ParseContext
 

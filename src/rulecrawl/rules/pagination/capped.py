@@ -1,4 +1,4 @@
-"""Steps through an offset listing whose server gives fewer items than were asked for."""
+"""This module steps through an offset listing whose server gives fewer items than asked for."""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +8,10 @@ from rulecrawl.rules import checksums
 
 
 class OffsetStep(NamedTuple):
-    """How far the next offset lies on, or 0 at the end. The rest is for that page's `Paging`."""
+    """An offset step says how far on the next offset lies. Its `size` is 0 at the end.
+
+    `after` and `is_stuck` are for the next page's `Paging`.
+    """
 
     size: int
     after: int
@@ -18,10 +21,11 @@ class OffsetStep(NamedTuple):
 def step_after(
     items: list[Any], overlap: int, limit: int, paging: Paging, secrets: Secrets
 ) -> OffsetStep | None:
-    """A short page may be the last, or capped, or thinned out after the limit was applied.
+    """Return the step to take after a short page, or None if the usual step is right.
 
-    Stepping by the items received is right for the first two. For a thinned page it brings some
-    items again, which the next page leaves out: they are those up to `after`.
+    A short page may be the last, or capped, or thinned out after the limit was applied. Stepping by
+    the items received is right for the first two. For a thinned page it brings some items again,
+    which the next page leaves out: they are those up to `after`.
     """
     is_capped = paging.after or len(items) < limit
     if not is_capped or not (items or overlap):

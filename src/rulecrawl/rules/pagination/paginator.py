@@ -1,4 +1,4 @@
-"""From one page of a listing to the next, or to the reason that there is none."""
+"""This module goes from one page of a listing to the next, or says why there is none."""
 
 from hashlib import blake2b
 from typing import Any
@@ -32,6 +32,13 @@ _DISTINCTIVE = 3
 
 
 class Paginator:
+    """A paginator is the compiled `paginate` section of one page type. `Rules` owns it.
+
+    It does what all kinds share: it counts and fingerprints a page's items, tests `until` and
+    `while`, and numbers the requests that its `PaginationKind` makes. It keeps nothing from page to
+    page. The frontier compares the pages of a chain.
+    """
+
     def __init__(self, spec: PaginateSpec, page_type: PageType, job: Job) -> None:
         self._place = place = f"pages.{page_type.name}.paginate"
         self._kind = kind = kind_of(spec, place)(spec, page_type, job, place)

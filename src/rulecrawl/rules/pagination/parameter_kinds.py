@@ -9,10 +9,7 @@ from rulecrawl.rules.fields import EMPTY
 from rulecrawl.rules.pages import PageType
 from rulecrawl.rules.pagination import parameters
 from rulecrawl.rules.pagination.capped import OffsetStep
-from rulecrawl.rules.pagination.pagination_kind import (
-    PaginationKind,
-    request_to_vary,
-)
+from rulecrawl.rules.pagination.pagination_kind import PaginationKind, request_to_vary
 from rulecrawl.rules.parse_context import ParseContext
 
 

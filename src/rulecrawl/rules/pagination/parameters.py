@@ -1,4 +1,4 @@
-"""Reads and changes the one parameter of a mission that pagination steps."""
+"""This module reads and changes the one parameter of a mission that pagination varies."""
 
 from copy import deepcopy
 from typing import Any, Literal
@@ -52,7 +52,7 @@ def has_value(mission: Mission, value: Any, besides: str) -> bool:
 
 
 def changed(mission: Mission, name: str, part: Part, value: Any, encoding: str) -> Mission:
-    """Raises ValueError."""
+    """Return a copy of the mission with the parameter set to `value`. Raises ValueError."""
     kept = map_text(value, literal) if mission.references else value
     if part == "template":
         assert mission.paging is not None

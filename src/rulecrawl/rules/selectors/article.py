@@ -1,4 +1,4 @@
-"""The `article` selector: a page's main content, found by trafilatura."""
+"""This module defines the `article` selector, a page's main content as trafilatura finds it."""
 
 import warnings
 from importlib.util import find_spec

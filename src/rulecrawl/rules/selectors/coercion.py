@@ -1,4 +1,7 @@
-"""Steps from one format into another: JSON in a script tag, HTML in a JSON string."""
+"""This module coerces a match to the format that the next selector reads.
+
+It parses JSON in a script tag or HTML in a JSON string, and renders markup for `as`.
+"""
 
 import re
 from collections.abc import Callable

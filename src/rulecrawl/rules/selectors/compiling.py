@@ -1,4 +1,4 @@
-"""Turns a selector as the job writes it into one that runs."""
+"""This module turns a selector as the job writes it into a `Selector` that runs."""
 
 import re
 from collections.abc import Callable, Collection
@@ -69,7 +69,7 @@ _AS = {
 
 @dataclass(frozen=True)
 class CompileContext:
-    """Where a selector stands: what it is given, and what it may mention."""
+    """A compile context says what input a selector will get, and which names it may use."""
 
     format: Format
     names: Names
@@ -113,6 +113,7 @@ def kinds_in(spec: SelectorSpec) -> list[str]:
 
 
 def compile_selector(spec: Selectors | Rows, context: CompileContext, place: str) -> Selector:
+    """Compile a selector or a fallback list. Raises JobError, which names `place`."""
     if isinstance(spec, list):
         return _first_of([compile_selector(s, context, at) for s, at in placed(spec, place)], place)
     if isinstance(spec, str):

@@ -1,4 +1,4 @@
-"""The selectors that search a document: CSS, XPath, regex, JSON paths and columns.
+"""This module defines the selectors that search: CSS, XPath, regex, JSON paths and columns.
 
 A constructor raises ValueError for an expression that is not valid.
 """
@@ -20,6 +20,8 @@ _ENDS_IN_A_NAME = re.compile(r"""(?:\.[^\W\d][\w-]*|\[\s*(?:'[^']*'|"[^"]*")\s*\
 
 
 class Css(Selector):
+    """This selector finds the elements that match a CSS selector."""
+
     gives = MatchKind.ELEMENT
     is_lookup = True
 
@@ -40,6 +42,8 @@ class Css(Selector):
 
 
 class XPath(Selector):
+    """This selector evaluates an XPath expression, which gives elements or plain values."""
+
     gives = MatchKind.MIXED
     is_lookup = True
 
@@ -77,6 +81,8 @@ def _scalar(result: str | float | bool) -> list[Any]:
 
 
 class Attribute(Single):
+    """This selector reads one attribute of each element."""
+
     is_lookup = True
 
     def __init__(self, name: str) -> None:
@@ -90,6 +96,8 @@ class Attribute(Single):
 
 
 class Regex(Selector):
+    """This selector searches text with a regular expression."""
+
     def __init__(self, source: str) -> None:
         self.source = source
         self._pattern = Pattern(source)
@@ -102,6 +110,8 @@ class Regex(Selector):
 
 
 class DottedPath(Single):
+    """This selector follows a path such as `offers.0.price` into JSON."""
+
     gives = MatchKind.JSON
     is_lookup = True
 
@@ -130,6 +140,8 @@ def step(value: Any, key: str) -> Any:
 
 
 class JsonPath(Selector):
+    """This selector runs a JSONPath query, which starts with `$`."""
+
     gives = MatchKind.JSON
 
     def __init__(self, source: str) -> None:
@@ -158,7 +170,7 @@ class JsonPath(Selector):
 
 
 class Line(NamedTuple):
-    """A row of a sheet or of an HTML table."""
+    """A line is one row of a sheet or of an HTML table."""
 
     sheet: "Sheet"
     cells: Sequence[Any]
@@ -166,6 +178,8 @@ class Line(NamedTuple):
 
 
 class Column(Single):
+    """This selector reads one cell of each line, by its header or its position."""
+
     is_lookup = True
 
     def __init__(self, source: str | int, *, of_elements: bool) -> None:
@@ -195,7 +209,7 @@ class Column(Single):
 
 
 class Table(Selector):
-    """The lines of each HTML table given to it."""
+    """This selector gives the lines of each HTML table that it is given."""
 
     gives = MatchKind.TABLE_LINE
 

@@ -1,4 +1,4 @@
-"""What every selector is, and the ways in which selectors combine."""
+"""This module says what every selector is, and defines the ways in which selectors combine."""
 
 from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, auto
@@ -10,7 +10,7 @@ from rulecrawl.rules.parse_context import ParseContext
 
 
 class MatchKind(Enum):
-    """What a selector gives."""
+    """A match kind says what sort of thing a selector gives."""
 
     ELEMENT = auto()
     # Elements or plain values: the results of XPath, and the cells of an HTML table.
@@ -22,7 +22,11 @@ class MatchKind(Enum):
 
 
 class Selector:
-    """Runs on many nodes at once. Each method gives one entry for each node."""
+    """A selector finds matches in nodes: elements, JSON values, text or the lines of a sheet.
+
+    `compile_selector` builds them, and fields, follow rules and pagination call them. A selector
+    runs on many nodes at once, and each method gives one entry for each node, in order.
+    """
 
     gives = MatchKind.TEXT
     # A lookup needs only its own node, and shares no time limit, so rows can come in blocks.
@@ -43,7 +47,7 @@ class Selector:
 
 
 class Single(Selector):
-    """A selector that has one result at most."""
+    """This is a selector that has one result at most for each node."""
 
     def first(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         raise NotImplementedError
@@ -59,6 +63,8 @@ class Single(Selector):
 
 
 class Itself(Single):
+    """This selector gives each node unchanged. A job writes it as `.`."""
+
     def __init__(self, gives: MatchKind) -> None:
         self.gives = gives
 
@@ -67,7 +73,7 @@ class Itself(Single):
 
 
 class Mapped(Single):
-    """Turns each node into another, or into nothing."""
+    """This selector passes each node through a function, which gives another node or None."""
 
     def __init__(
         self, change: Callable[[Any, ParseContext], Any], gives: MatchKind, why_not: str = ""
@@ -82,7 +88,7 @@ class Mapped(Single):
 
 
 class PageValue(Single):
-    """One value for the whole page, such as its URL."""
+    """This selector gives one value for the whole page, such as its URL."""
 
     def __init__(
         self, read: Callable[[ParseContext], Any], gives: MatchKind = MatchKind.JSON
@@ -95,6 +101,8 @@ class PageValue(Single):
 
 
 class WithinPage(Selector):
+    """This selector runs another on the whole page and not on the row, for `within: page`."""
+
     def __init__(self, inner: Selector) -> None:
         self.inner = inner
         self.gives = inner.gives
@@ -110,7 +118,10 @@ class WithinPage(Selector):
 
 
 class Then(Selector):
-    """`after` applied to each match of `before`; to an array's items unless `whole`."""
+    """This selector applies `after` to each match of `before`.
+
+    A match that is an array gives its items, unless `whole` is set.
+    """
 
     def __init__(self, before: Selector, after: Selector, *, whole: bool = False) -> None:
         self.before = before
@@ -139,7 +150,7 @@ class Then(Selector):
 
 
 class FirstOf(Selector):
-    """A fallback list: for each node, the first selector that matches."""
+    """This selector is a fallback list. For each node it uses the first choice that matches."""
 
     def __init__(self, choices: list[Selector]) -> None:
         self.choices = choices

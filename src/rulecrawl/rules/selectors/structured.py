@@ -1,4 +1,4 @@
-"""The `jsonld` selector: JSON-LD, microdata and OpenGraph as one list of items."""
+"""This module defines the `jsonld` selector, which also reads microdata and OpenGraph."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +16,10 @@ _SOCIAL_TAGS = (
 
 
 class Structured(Selector):
-    """A path may begin with an item's type, as in `Product.offers.price`."""
+    """This selector reads all of a page's structured data as one list of items.
+
+    A path may begin with an item's type, as in `Product.offers.price`.
+    """
 
     gives = MatchKind.JSON
 
