@@ -8,6 +8,7 @@ from rulecrawl.job.spec import PaginateSpec
 from rulecrawl.model.errors import JobError
 from rulecrawl.rules.pagination import by_cursor, by_form, by_next, by_number, by_offset
 from rulecrawl.rules.pagination.pagination_kind import PaginationKind
+from rulecrawl.rules.pagination.parameter_kinds import ParameterKind
 
 # Each kind, under the keys of `paginate` that choose it. A pair keeps the order of the single keys.
 PAGINATION_KINDS: dict[tuple[str, ...], type[PaginationKind]] = {
@@ -27,8 +28,8 @@ def kind_of(spec: PaginateSpec, place: str) -> type[PaginationKind]:
     given = tuple(key for key in keys if getattr(spec, key) is not None)
     if given not in PAGINATION_KINDS:
         raise JobError(place, f"give one of: {', '.join(keys)}")
-    # An empty parameter or form name does nothing. An empty `next` is refused as a bad selector.
-    given = tuple(key for key in given if getattr(spec, key) or key == "next")
+    # A parameter with an empty name cannot be changed, so its key counts as not given.
+    given = tuple(key for key in given if getattr(spec, key) or not _names_a_parameter(key))
     kind = PAGINATION_KINDS.get(given, PaginationKind)
     if kind.needs_step and not spec.step:
         raise JobError(place, f'"{given[0]}" needs "step": a number or a parameter\'s name')
@@ -42,6 +43,10 @@ def kind_of(spec: PaginateSpec, place: str) -> type[PaginationKind]:
         if is_wrong:
             raise JobError(place, problem)
     return kind
+
+
+def _names_a_parameter(key: str) -> bool:
+    return issubclass(PAGINATION_KINDS[(key,)], ParameterKind)
 
 
 def _needs(option: str) -> str:
