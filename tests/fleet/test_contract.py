@@ -45,7 +45,7 @@ CONTRACT = {
         "a_list_of_urls_names_their_hosts",
         "sitemaps_of_every_shape_give_the_same_urls_and_an_end",
     ],
-    "rules.test_pagination": [
+    "rules.pagination.test_paginator": [
         "cursors_go_through_empty_pages_and_end_at_a_repeat",
         "a_chain_broken_by_a_failure_goes_on_after_retry",
         "a_search_form_on_a_gbk_page_then_postbacks",
