@@ -22,7 +22,7 @@ from rulecrawl.model.reasons import Problem
 from rulecrawl.model.response import Response
 from rulecrawl.rules.extraction import Extractor, problems
 from rulecrawl.rules.fields import EMPTY
-from rulecrawl.rules.reading import Reading
+from rulecrawl.rules.parse_context import ParseContext
 
 
 def extract(options: Namespace) -> int:
@@ -31,7 +31,7 @@ def extract(options: Namespace) -> int:
         extractor = Extractor(read_data(path), path, dict(options.var))
     response = _response(options, extractor.job)
     document = Document(response.body, response.content_type, extractor.job.encoding)
-    page = extractor.reading(response, document)
+    page = extractor.parse_context(response, document)
     page.steps = [] if options.explain else None
     try:
         page_type = extractor.page_type(document, options.page, response.url)
@@ -88,7 +88,7 @@ def _response(options: Namespace, job: Job) -> Response:
     return Response(url, content_type=content_type, body=body, fetched_at=time.time())
 
 
-def _explain(page: Reading) -> None:
+def _explain(page: ParseContext) -> None:
     if not page.steps:
         return
     from rulecrawl.rules.explain import explain

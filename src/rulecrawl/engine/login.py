@@ -11,10 +11,10 @@ from rulecrawl.job.job import Job
 from rulecrawl.model.errors import DocumentError, Halt
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Lease
-from rulecrawl.model.reasons import Fail, Retry, Verdict
-from rulecrawl.rules import forms
-from rulecrawl.rules.login import Login
-from rulecrawl.rules.reading import Reading
+from rulecrawl.model.reasons import ControlException, Fail, Retry
+from rulecrawl.rules.links import forms
+from rulecrawl.rules.login_rules import Login
+from rulecrawl.rules.parse_context import ParseContext
 
 
 async def log_in(job: Job, login: Login, courier: Courier) -> None:
@@ -23,7 +23,7 @@ async def log_in(job: Job, login: Login, courier: Courier) -> None:
     while True:
         try:
             return job.secrets.set_login(await _attempt(job, login, courier))
-        except (Verdict, DocumentError) as error:
+        except (ControlException, DocumentError) as error:
             attempts += 1
             if not isinstance(error, Retry) or attempts > job.spec.fetch.retries:
                 cause = job.secrets.mask(f"{login.mission.url} failed: {error}")
@@ -32,12 +32,12 @@ async def log_in(job: Job, login: Login, courier: Courier) -> None:
 
 
 async def _attempt(job: Job, login: Login, courier: Courier) -> dict[str, str]:
-    async def read(mission: Mission, referrer: str | None) -> Reading:
+    async def read(mission: Mission, referrer: str | None) -> ParseContext:
         last, response = await courier.fetch(mission, referrer)
         if not 200 <= response.status < 300:
             raise answers.verdict_on(response.status)
         document = Document(response.body, response.content_type, job.encoding)
-        page = Reading(Lease(0, last), response, document)
+        page = ParseContext(Lease(0, last), response, document)
         page.job_encoding = job.encoding
         return page
 

@@ -1,4 +1,4 @@
-"""Rows in the form that the store takes."""
+"""This module encodes a page's rows, with their keys, in the form that the store takes."""
 
 from typing import Any
 
@@ -8,13 +8,14 @@ from rulecrawl.job.templates import as_text
 from rulecrawl.model.outcome import Batch
 from rulecrawl.model.reasons import Problem
 from rulecrawl.rules.fields import EMPTY
-from rulecrawl.rules.reading import Columns, Reading
-from rulecrawl.rules.rows import as_dicts
+from rulecrawl.rules.parse_context import Columns, ParseContext
+from rulecrawl.rules.row_rules import as_dicts
 
 _encode = msgspec.json.Encoder().encode
 
 
-def batch(table: str, columns: Columns, key: list[str], page: Reading) -> Batch:
+def batch(table: str, columns: Columns, key: list[str], page: ParseContext) -> Batch:
+    """Encode one table's rows, and count each column's empty values."""
     rows = list(map(_encode, as_dicts(columns)))
     empty = {
         name: count
@@ -31,7 +32,10 @@ def batch(table: str, columns: Columns, key: list[str], page: Reading) -> Batch:
 
 
 def record_key(values: tuple[Any, ...]) -> str | None:
-    """As text, so that an API's 7 and a page's "7" are one record."""
+    """Return a row's key, or None if a part of it is empty.
+
+    The key is text, so that an API's 7 and a page's "7" are one record.
+    """
     if len(values) == 1:
         return None if values[0] in EMPTY else as_text(values[0])
     if any(value in EMPTY for value in values):

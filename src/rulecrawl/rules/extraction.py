@@ -1,4 +1,4 @@
-"""Rules applied to one document, outside a crawl, by the code that a crawl uses."""
+"""This module applies rules to one document outside a crawl, with the code that a crawl uses."""
 
 import logging
 import os
@@ -24,15 +24,18 @@ from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Lease
 from rulecrawl.model.reasons import MEANINGS, Problem, Retry, describe_problem
 from rulecrawl.model.response import Response
-from rulecrawl.rules.links import Links
+from rulecrawl.rules.links.follow import Links
 from rulecrawl.rules.pages import PageType, implied_format, page_level_kinds
-from rulecrawl.rules.reading import Reading
-from rulecrawl.rules.rows import as_dicts
+from rulecrawl.rules.parse_context import ParseContext
+from rulecrawl.rules.row_rules import as_dicts
 from rulecrawl.rules.ruleset import Rules
 
 
 class Extractor:
-    """Takes a job, one page type, a map of fields, or a list of `$` rules."""
+    """An extractor holds compiled rules for `extract()`, the CLI, inference and the studio.
+
+    It takes a job, one page type, a map of fields, or a list of `$` rules.
+    """
 
     def __init__(
         self, data: Any, path: Path | None = None, variables: Mapping[str, Any] | None = None
@@ -63,13 +66,15 @@ class Extractor:
                 self._by_format[form] = PageType("", spec, self.job, lambda _, default: default)
         return self._by_format[form]
 
-    def reading(self, response: Response, document: Document) -> Reading:
+    def parse_context(self, response: Response, document: Document) -> ParseContext:
         lease = Lease(0, Mission(response.url))
-        page = Reading(lease, response, document, self.job.secrets.mask_url)
+        page = ParseContext(lease, response, document, self.job.secrets.mask_url)
         page.job_encoding = self.job.encoding
         return page
 
-    def rows(self, page_type: PageType, page: Reading, table: str | None) -> list[dict[str, Any]]:
+    def rows(
+        self, page_type: PageType, page: ParseContext, table: str | None
+    ) -> list[dict[str, Any]]:
         try:
             page_type.open(page)
         except Retry as miss:
@@ -144,14 +149,14 @@ def extract(
         response = Response(urls.resolve(url) if url else "", fetched_at=time.time())
     except ValueError:
         raise UsageError(f"{url!r} is no valid http:// or https:// URL") from None
-    reading = extractor.reading(response, parsed)
-    rows = extractor.rows(extractor.page_type(parsed, page, response.url), reading, table)
-    for message in problems(reading):
+    parse_context = extractor.parse_context(response, parsed)
+    rows = extractor.rows(extractor.page_type(parsed, page, response.url), parse_context, table)
+    for message in problems(parse_context):
         logging.getLogger("rulecrawl").warning("%s", message)
     return rows
 
 
-def problems(page: Reading) -> list[str]:
+def problems(page: ParseContext) -> list[str]:
     """What went wrong in reading a page, beyond rules that matched nothing."""
     return [
         describe_problem(note.problem, note.rule, note.count, note.sample)

@@ -1,8 +1,6 @@
-"""A field: a selector, and the options that turn its matches into a column."""
+"""This module compiles a field: a selector, and the options that turn matches into a column."""
 
-from collections.abc import Callable
 from copy import deepcopy
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -11,27 +9,23 @@ from rulecrawl.document.patterns import Pattern
 from rulecrawl.job.spec import Field as FieldSpecs
 from rulecrawl.job.spec import FieldSpec, placed
 from rulecrawl.job.templates import as_text
-from rulecrawl.model import urls
 from rulecrawl.model.errors import JobError
 from rulecrawl.model.reasons import Problem
-from rulecrawl.rules.compiling import Context, compile_selector
-from rulecrawl.rules.reading import Reading
-from rulecrawl.rules.selectors import AtPage, Kind, on_present, plain, regroup
+from rulecrawl.rules.convert.type_table import FIELD_TYPES, converter_for, type_of
+from rulecrawl.rules.parse_context import ParseContext
+from rulecrawl.rules.selectors.compiling import CompileContext, compile_selector
+from rulecrawl.rules.selectors.selector import MatchKind, WithinPage, on_present, plain, regroup
 
 EMPTY: tuple[Any, ...] = (None, "", [])
-_DEFAULTS_THAT_FIT: dict[str | None, tuple[type, ...]] = {
-    "int": (int,),
-    "number": (int, float),
-    "bool": (bool,),
-    "text": (str,),
-    "url": (str,),
-}
 
 
 class Field:
-    """Each choice in a fallback list is a whole field. The first that gives a value wins."""
+    """A field reads one column: a value for each row of a page. `RowRules` calls it.
 
-    def __init__(self, name: str, specs: FieldSpecs, context: Context, place: str) -> None:
+    Each choice in a fallback list has options of its own. The first that gives a value wins.
+    """
+
+    def __init__(self, name: str, specs: FieldSpecs, context: CompileContext, place: str) -> None:
         self._choices = [_Choice(name, spec, context, at) for spec, at in placed(specs, place)]
         if not self._choices:
             raise JobError(place, "the list of selectors is empty")
@@ -41,7 +35,7 @@ class Field:
         self._default = next((spec.default for spec in options if spec.default is not None), None)
         self.type = _scalar_type(options, self._default)
 
-    def read(self, nodes: list[Any], page: Reading) -> list[Any]:
+    def read(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         values = self._choices[0].read(nodes, page)
         for choice in self._choices[1:]:
             values = _fill_gaps(values, choice, nodes, page)
@@ -56,14 +50,18 @@ def _scalar_type(options: list[FieldSpec], default: Any) -> str | None:
     if all(o.download for o in options):
         return "path"
     declared = options[0].type
+    if declared is None:
+        return None
     if any(o.type != declared or o.many or o.join is not None or o.download for o in options):
         return None
     # A default is written as it is, so "n/a" in a column of numbers breaks the promise.
-    fits = default is None or type(default) in _DEFAULTS_THAT_FIT.get(declared, ())
+    fits = default is None or type(default) in FIELD_TYPES[declared].default_types
     return declared if fits else None
 
 
-def _fill_gaps(values: list[Any], choice: "_Choice", nodes: list[Any], page: Reading) -> list[Any]:
+def _fill_gaps(
+    values: list[Any], choice: "_Choice", nodes: list[Any], page: ParseContext
+) -> list[Any]:
     gaps = [index for index, value in enumerate(values) if value in EMPTY]
     if not gaps:
         return values
@@ -77,7 +75,11 @@ def _fill_gaps(values: list[Any], choice: "_Choice", nodes: list[Any], page: Rea
 
 
 class _Choice:
-    def __init__(self, name: str, spec: str | FieldSpec, context: Context, place: str) -> None:
+    """A choice is one entry of a field's fallback list: it selects, replaces and converts."""
+
+    def __init__(
+        self, name: str, spec: str | FieldSpec, context: CompileContext, place: str
+    ) -> None:
         self._name = name
         written = spec
         self.spec = spec = FieldSpec() if isinstance(spec, str) else spec
@@ -87,13 +89,14 @@ class _Choice:
             if getattr(spec, key):
                 raise JobError(place, f'"{key}" describes sub-rows, so it needs "fields"')
         self._selector = compile_selector(written, context, place)
-        if self._selector.gives in (Kind.LINE, Kind.TABLE_LINE):
+        if self._selector.gives in (MatchKind.LINE, MatchKind.TABLE_LINE):
             raise JobError(place, "a whole line is no value. Name a column.")
         self._replacements = _replacements(spec.replace, f"{place}.replace")
-        self._convert = _converter(spec, place)
+        field_type = type_of(spec, place)
+        self._convert = converter_for(field_type, spec, place) if field_type else None
         self.is_lookup = self._selector.is_lookup and not self._replacements
-        is_url = spec.download or spec.type == "url"
-        self._wants_links = is_url and self._selector.gives in (Kind.ELEMENT, Kind.MIXED)
+        is_url = field_type is not None and field_type.reads_links
+        self._wants_links = is_url and self._selector.gives in (MatchKind.ELEMENT, MatchKind.MIXED)
         self._many = spec.many or spec.join is not None
         # JSONPath gives exactly its matches, unless an option needs to get at an array's items.
         exact = str(spec.json).startswith("$") and not (
@@ -101,8 +104,8 @@ class _Choice:
         )
         self._select_many = self._selector.all if exact else self._selector.items
 
-    def read(self, nodes: list[Any], page: Reading) -> list[Any]:
-        if isinstance(self._selector, AtPage):
+    def read(self, nodes: list[Any], page: ParseContext) -> list[Any]:
+        if isinstance(self._selector, WithinPage):
             # Every row has the same value, which may be the text of the whole page.
             values = self._values(nodes[:1], page) * len(nodes)
         else:
@@ -110,7 +113,7 @@ class _Choice:
         page.trace(self._name, self._selector, nodes, values)
         return values
 
-    def _values(self, nodes: list[Any], page: Reading) -> list[Any]:
+    def _values(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         if not self._many:
             return self._finish(self._selector.first(nodes, page), page)
         groups = self._select_many(nodes, page)
@@ -120,10 +123,10 @@ class _Choice:
         texts = [[as_text(item) for item in items if item not in EMPTY] for items in values]
         return [self.spec.join.join(items) if items else None for items in texts]
 
-    def _finish(self, matches: list[Any], page: Reading) -> list[Any]:
+    def _finish(self, matches: list[Any], page: ParseContext) -> list[Any]:
         kind = self._selector.gives
         if self._wants_links:
-            matches, kind = list(map(_link_or_itself, matches)), Kind.MIXED
+            matches, kind = list(map(_link_or_itself, matches)), MatchKind.MIXED
         values = plain(matches, kind)
         if self._replacements:
             values = on_present(values, self._replaced)
@@ -171,47 +174,3 @@ def _replacements(spec: list[Any] | None, place: str) -> list[tuple[Pattern, str
             raise JobError(place, str(error)) from None
         replacements.append((pattern, pair[1]))
     return replacements
-
-
-def _converter(spec: FieldSpec, place: str) -> Callable[[Any, Reading], Any] | None:
-    if spec.type not in ("date", "datetime") and (spec.pattern or spec.timezone):
-        raise JobError(place, '"pattern" and "timezone" need "type: date" or "type: datetime"')
-    if spec.download:
-        if spec.type not in (None, "url") or spec.join is not None:
-            raise JobError(place, 'a download is a path, so it takes no "type" or "join"')
-        return partial(_to_url, download=True)
-    convert: Callable[[Any], Any]
-    match spec.type:
-        case None:
-            return None
-        case "url":
-            return _to_url
-        case "text":
-            convert = as_text
-        case "date" | "datetime":
-            from rulecrawl.rules import dates
-
-            reader = dates.date_reader if spec.type == "date" else dates.datetime_reader
-            try:
-                convert = reader(spec.pattern, spec.timezone)
-            except ValueError as error:
-                raise JobError(place, str(error)) from None
-        case _:
-            from rulecrawl.rules.numbers import to_bool, to_int, to_number
-
-            convert = {"int": to_int, "number": to_number, "bool": to_bool}[spec.type]
-    return lambda value, _: convert(value)
-
-
-def _to_url(value: Any, page: Reading, *, download: bool = False) -> str:
-    if not isinstance(value, str):
-        raise ValueError("not text")
-    try:
-        if download:
-            return page.download(value)
-        return page.mask(urls.absolute(value, page.base, page.link_encoding))
-    except urls.NotHttp:
-        raise
-    except ValueError:
-        relative = "the document has no URL to resolve it against"
-        raise ValueError("not a valid URL" if page.base else relative) from None

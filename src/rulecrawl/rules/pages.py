@@ -1,4 +1,4 @@
-"""A page type, compiled: from a page to its rows and links."""
+"""This module compiles a page type, which turns a page into its rows and links."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,15 +11,22 @@ from rulecrawl.job.spec import EachSpec, FieldSpec, FollowSpec, PageSpec, listed
 from rulecrawl.model.errors import DocumentError, JobError, WrongFormat
 from rulecrawl.model.reasons import Problem, Reason, Retry
 from rulecrawl.rules import checksums
-from rulecrawl.rules.compiling import Context, compile_selector, kinds_in
-from rulecrawl.rules.crossing import unix_lines
-from rulecrawl.rules.links import FollowRule, Links, Router
-from rulecrawl.rules.queries import Line
-from rulecrawl.rules.reading import Columns, Reading
-from rulecrawl.rules.rows import Frame, RowRules, TableSpec, check_key, without_blank_padding
+from rulecrawl.rules.links.follow import FollowRule, Links, Router
+from rulecrawl.rules.parse_context import Columns, ParseContext
+from rulecrawl.rules.row_rules import Frame, RowRules, TableSpec, check_key, without_blank_padding
+from rulecrawl.rules.selectors.coercion import unix_lines
+from rulecrawl.rules.selectors.compiling import CompileContext, compile_selector, kinds_in
+from rulecrawl.rules.selectors.queries import Line
 
 
 class PageType:
+    """A page type is the compiled form of one entry under `pages`, like a Scrapy callback.
+
+    It owns the entry's `expect`, `each`, field and follow rules. Call `open` and then `read` for
+    each page. All that they find goes to the result, the `ParseContext` or the `Links`, so one page
+    type serves every page.
+    """
+
     def __init__(self, name: str, spec: PageSpec, job: Job, route: Router) -> None:
         place = f"pages.{name}" if name else ""
         at = f"{place}." if place else ""
@@ -38,7 +45,7 @@ class PageType:
         # Values that travel with a mission. Those of `for` are for templates, and are no columns.
         self._given = list(dict.fromkeys([*self._carried, *job.started_with(name)]))
 
-        context = Context.of_page(self.format, job.names)
+        context = CompileContext.of_page(self.format, job.names)
         self.context = context
         self._wanted_columns = context.columns
         self._expect = self._each = None
@@ -66,7 +73,7 @@ class PageType:
             for rule, rule_place in placed(spec.follow, f"{at}follow")
         ]
 
-    def open(self, page: Reading) -> None:
+    def open(self, page: ParseContext) -> None:
         """Parse the page, and check that it is the one expected."""
         try:
             page.root = self._root(page)
@@ -81,7 +88,7 @@ class PageType:
             if not any(holds):
                 raise Retry("", Reason.UNEXPECTED)
 
-    def read(self, page: Reading, links: Links | None = None) -> list[Columns]:
+    def read(self, page: ParseContext, links: Links | None = None) -> list[Columns]:
         """The page's own rows. Those of sub-tables go to `page.tables`."""
         frames = []
         paging = page.lease.mission.paging
@@ -101,7 +108,7 @@ class PageType:
             page.note(Problem.EMPTY_RULE, "each")
         return frames
 
-    def _frame(self, nodes: list[Any], page: Reading) -> Frame:
+    def _frame(self, nodes: list[Any], page: ParseContext) -> Frame:
         if not self._given:
             return without_blank_padding(self._rows.read(nodes, page, {}))
         carry = page.lease.mission.carry
@@ -113,13 +120,13 @@ class PageType:
             columns[name] = [carried if value is None else value for value in column]
         return Frame(columns, frame.sources)
 
-    def _root(self, page: Reading) -> Any:
+    def _root(self, page: ParseContext) -> Any:
         if self.rows_are_lines:
             return self._lines(page)
         root = page.document.read(FORMATS[self.format])
         return unix_lines(root) if self.read_as == "text" else root
 
-    def _lines(self, page: Reading) -> list[Line]:
+    def _lines(self, page: ParseContext) -> list[Line]:
         document, wanted = page.document, frozenset(self._wanted_columns)
         # Columns alone do not say which kind of sheet it is, so the document does.
         form = FORMATS[self.spec.format or document.sniff()]
@@ -141,7 +148,7 @@ class PageType:
                 page.note(Problem.EMPTY_RULE, "sheet", f"{sheet.name} has none of the columns")
         return [Line(sheet, cells) for sheet in fitting for cells in sheet.rows]
 
-    def _row_nodes(self, page: Reading) -> Iterator[list[Any]]:
+    def _row_nodes(self, page: ParseContext) -> Iterator[list[Any]]:
         for nodes in self._roots(page):
             if self._each is None:
                 yield nodes
@@ -150,7 +157,7 @@ class PageType:
             page.trace("each", self._each, nodes, matches)
             yield matches[0] if len(matches) == 1 else [row for rows in matches for row in rows]
 
-    def _roots(self, page: Reading) -> Iterator[list[Any]]:
+    def _roots(self, page: ParseContext) -> Iterator[list[Any]]:
         if not self.rows_are_lines:
             yield [page.root]
             return

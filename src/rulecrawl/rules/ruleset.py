@@ -1,4 +1,4 @@
-"""A whole job's rules, compiled."""
+"""This module compiles all the rules of a job."""
 
 from collections.abc import Collection
 from importlib.util import find_spec
@@ -10,15 +10,19 @@ from rulecrawl.job.scope import url_matches
 from rulecrawl.job.spec import PageSpec
 from rulecrawl.model.errors import JobError, needs_extra, unknown
 from rulecrawl.model.mission import Mission
-from rulecrawl.rules.links import finished
-from rulecrawl.rules.login import Login
+from rulecrawl.rules.links.follow import with_page_and_tag
+from rulecrawl.rules.login_rules import Login
 from rulecrawl.rules.pages import PageType
-from rulecrawl.rules.pagination import Paginator
-from rulecrawl.rules.rows import TableSpec
+from rulecrawl.rules.pagination.paginator import Paginator
+from rulecrawl.rules.row_rules import TableSpec
 
 
 class Rules:
-    """`handled` names the page types that have Python handlers."""
+    """This class holds a job's compiled page types, paginators, login and output tables.
+
+    Building it raises JobError for a mistake in the rules, before any page is fetched. `handled`
+    names the page types that have Python handlers.
+    """
 
     def __init__(self, job: Job, handled: Collection[str] = ()) -> None:
         self._job = job
@@ -62,11 +66,11 @@ class Rules:
     def start(self, mission: Mission) -> Mission:
         """A start mission with its page type and tag. Its URL is already resolved."""
         if mission.kind == "sitemap":
-            return finished(mission, self._job, mission.page)
+            return with_page_and_tag(mission, self._job, mission.page)
         name = mission.page or self.first
         if name not in self.types:
             raise JobError("", unknown("page type", name, self.types))
-        return finished(mission, self._job, name)
+        return with_page_and_tag(mission, self._job, name)
 
     def key_of(self, table: str) -> list[str]:
         return self.tables[table].key if table in self.tables else []

@@ -14,7 +14,7 @@ from rulecrawl.infer.html.columns import MAX_COLUMNS, InferredColumn
 from rulecrawl.infer.html.naming import name_for
 from rulecrawl.infer.html.row_detection import Rows, width
 from rulecrawl.infer.sample import Data, Sample
-from rulecrawl.rules.structured import structured_items
+from rulecrawl.rules.selectors.structured import structured_items
 
 _ABOUT_THE_SITE = re.compile("WebSite|WebPage|Organization|.*List.*|.*Page|Site.*|ImageObject")
 _KNOWN = frozenset(
@@ -50,7 +50,7 @@ def column_at(
 
 def subjects(sample: Sample) -> list[Data]:
     """The items of structured data that describe what the page shows, and not the site."""
-    items = [item for item in structured_items(sample.reading) if _type_of(item)]
+    items = [item for item in structured_items(sample.parse_context) if _type_of(item)]
     return [item for item in items if not _ABOUT_THE_SITE.fullmatch(_type_of(item))]
 
 
