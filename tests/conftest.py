@@ -58,9 +58,9 @@ def crawl(project):
 @pytest.fixture
 def quick_retries(monkeypatch):
     """Shortens the waits between attempts, for tests of what happens and not of when."""
-    for module in ("frontier.endings", "frontier.courtesy", "engine.login"):
+    for module in ("frontier.endings", "frontier.politeness", "engine.login"):
         monkeypatch.setattr(f"rulecrawl.{module}.backoff", lambda *_: 0.01)
-    monkeypatch.setattr("rulecrawl.frontier.pace.FIRST_PENALTY", 0.001)
+    monkeypatch.setattr("rulecrawl.frontier.throttle.FIRST_PENALTY", 0.001)
     monkeypatch.setattr("rulecrawl.frontier.endings.DOUBT_CEILING", 0.001)
 
 

@@ -59,6 +59,10 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_architecture_page_names_files_that_exist():
-    names = re.findall(r"`(\w+/\w+\.py)`", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    names = re.findall(r"`(\w+/[\w/]+\.py)`", (ROOT / "docs/architecture.md").read_text("utf-8"))
     assert len(names) > 10
-    assert [name for name in names if not (ROOT / "src/rulecrawl" / name).exists()] == []
+    assert [
+        name
+        for name in names
+        if not any((at / name).exists() for at in (ROOT, ROOT / "src/rulecrawl"))
+    ] == []

@@ -190,7 +190,7 @@ def prepared_bulks(folder: Path) -> Path:
 
 def _kept(folder: Path, name: str) -> tuple[Path, Path]:
     with Store.read(folder) as store:
-        path = folder / f"{name}-{store.meta.crawl_id}"
+        path = folder / f"{name}-{store.meta.folder.crawl_id}"
     partial = folder / f"{name}.partial"
     partial.unlink(missing_ok=True)
     return path, partial

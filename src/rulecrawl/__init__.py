@@ -4,8 +4,11 @@ from rulecrawl.model.version import __version__
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from rulecrawl.engine.crawler import Crawler
-    from rulecrawl.engine.page import Page, Row
+    from rulecrawl.api.crawler import Crawler
+    from rulecrawl.engine.owner import Progress
+    from rulecrawl.engine.record_hooks import Change, RecordStore
+    from rulecrawl.export.exporter import Written
+    from rulecrawl.export.targets import Target
     from rulecrawl.model.errors import (
         DocumentError,
         JobError,
@@ -13,25 +16,43 @@ if TYPE_CHECKING:
         StoreError,
         UsageError,
     )
-    from rulecrawl.model.mission import Mission
-    from rulecrawl.model.reasons import Fail, Retry, Skip
+    from rulecrawl.model.holds import Held, Hold
+    from rulecrawl.model.mission import PublicMission
+    from rulecrawl.model.reasons import Fail, Reason, Retry, Skip
     from rulecrawl.rules.extraction import extract
-    from rulecrawl.store.report import Report
+    from rulecrawl.search.hits import Hit
+    from rulecrawl.search.suggestions import Suggestion
+    from rulecrawl.store.report import Cause, Report
+    from rulecrawl.worker.page import Page, Part, Row
+
+    Mission = PublicMission
 
 __all__ = [
+    "Cause",
+    "Change",
     "Crawler",
     "DocumentError",
     "Fail",
+    "Held",
+    "Hit",
+    "Hold",
     "JobError",
     "Mission",
     "Page",
+    "Part",
+    "Progress",
+    "Reason",
+    "RecordStore",
     "Report",
     "Retry",
     "Row",
     "RulecrawlError",
     "Skip",
     "StoreError",
+    "Suggestion",
+    "Target",
     "UsageError",
+    "Written",
     "__version__",
     "extract",
 ]
@@ -40,18 +61,28 @@ __all__ = [
 _MODULES = (
     "model.errors",
     "model.reasons",
+    "model.holds",
     "model.mission",
     "rules.extraction",
-    "engine.page",
-    "engine.crawler",
+    "worker.page",
+    "api.crawler",
+    "store.report",
+    "export.targets",
+    "export.exporter",
+    "engine.owner",
+    "engine.record_hooks",
+    "search.hits",
+    "search.suggestions",
 )
 
 
 def __getattr__(name: str) -> object:
     from importlib import import_module
 
+    own_name = "PublicMission" if name == "Mission" else name
     for module in _MODULES if name in __all__ else ():
-        if hasattr(found := import_module(f"rulecrawl.{module}"), name):
-            globals()[name] = getattr(found, name)
-            return globals()[name]
+        found = getattr(import_module(path := f"rulecrawl.{module}"), own_name, None)
+        if getattr(found, "__module__", None) == path:
+            globals()[name] = found
+            return found
     raise AttributeError(f"module 'rulecrawl' has no attribute {name!r}")

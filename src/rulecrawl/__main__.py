@@ -1,3 +1,5 @@
+"""Runs the command line, for `python -m rulecrawl`."""
+
 from rulecrawl.cli import main
 
 raise SystemExit(main())

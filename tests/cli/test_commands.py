@@ -169,6 +169,6 @@ def test_a_tilde_in_dir_is_the_home_folder(serve, project):
 
 def test_a_worker_without_its_extra_names_it(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "redis", None)
-    monkeypatch.delitem(sys.modules, "rulecrawl.engine.joining", raising=False)
+    monkeypatch.delitem(sys.modules, "rulecrawl.cluster.daemon", raising=False)
     assert main(["worker", "redis://127.0.0.1:1"]) == 2
     assert "pip install '.[redis]'" in capsys.readouterr().err

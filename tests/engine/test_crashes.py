@@ -7,10 +7,13 @@ import time
 
 import pytest
 
+from rulecrawl.engine.commit import Committer
+from rulecrawl.engine.passes import open_pass
 from rulecrawl.frontier.frontier import Frontier
 from rulecrawl.job.job import Job
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Batch, Done
+from rulecrawl.rules.ruleset import Rules
 from rulecrawl.store.store import Store
 from tests.support.project import wait_until
 from tests.support.site import Reply, page, redirect
@@ -100,14 +103,15 @@ def test_an_output_that_cannot_be_written_costs_no_second_crawl(serve, project):
 
 
 def test_an_outcome_commits_only_under_a_current_token(tmp_path):
-    job = Job({"start": "http://h/", "pages": {}, "fetch": {"robots": False}})
+    job = Job({"start": "http://h/", "pages": {"p": {}}, "fetch": {"robots": False}})
     with Store.own(tmp_path) as store:
-        store.begin_pass()
+        open_pass(job, Rules(job), store, "run", ())
         frontier = Frontier(job, store, 0)
+        committer = Committer(job, {}, store, frontier)
         frontier.intake.start([Mission("http://h/", page="p", tag="t")])
         (lease,) = frontier.claim(1, 10)
         for token in (lease.token + 1, lease.token, lease.token):
-            frontier.settle(Done([Batch("p", ("a",), [b'{"a":1}'])], token=token), 2)
+            committer.commit(Done([Batch("p", ("a",), [b'{"a":1}'])], token=token), 2)
         assert list(store.records.values("p")) == [{"a": 1}]
         assert frontier.next_time(3) is None
 

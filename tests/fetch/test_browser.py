@@ -175,7 +175,7 @@ def test_cookies_go_both_ways(serve, crawl):
 
 
 def test_a_page_that_hangs_or_crashes_fails_alone(serve, crawl, monkeypatch):
-    monkeypatch.setattr("rulecrawl.fetch.browser.SCRIPT_MEGABYTES", 32)
+    monkeypatch.setattr("rulecrawl.fetch.browser.chromium.SCRIPT_MEGABYTES", 32)
     site = serve({
         "/hangs": scripted("while (true);"),
         "/crashes": scripted("const all = []; while (true) all.push(new Array(1e5).fill(0.5))"),

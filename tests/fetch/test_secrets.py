@@ -314,7 +314,7 @@ def test_nothing_reaches_redis_between_fetch_and_parse(serve, project, fleet, mo
     monkeypatch.delenv("KEY")
     fleet.worker("--role", "parse")
     monkeypatch.setenv("KEY", KEY)
-    project.staffing = {"redis": fleet.url}
+    project.run_options = {"redis": fleet.url}
     commands = []
     with fleet.client.monitor() as monitor:
         rows = project.crawl(site.url, LINKS, {"headers": {"X-Key": "${KEY}"}}).rows

@@ -10,9 +10,9 @@ import time
 import pytest
 import trustme
 
-from rulecrawl.fetch import pool
-from rulecrawl.fetch.client import Fetcher, _InMemory
-from rulecrawl.fetch.connection import Connection
+from rulecrawl.fetch.fetcher import Fetcher
+from rulecrawl.fetch.http1.client import _InMemory
+from rulecrawl.fetch.http1.connection import Connection
 from rulecrawl.job.job import Job
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Lease
@@ -177,8 +177,8 @@ def test_without_retries_a_post_is_never_sent_twice(serve):
 def test_idle_connections_are_closed_by_age_and_number(
     serve, monkeypatch, lifetime, allowance, left
 ):
-    monkeypatch.setattr(pool, "IDLE_LIFETIME", lifetime)
-    monkeypatch.setattr("rulecrawl.fetch.client.idle_allowance", lambda _: allowance)
+    monkeypatch.setattr("rulecrawl.fetch.http1.connection_pool.IDLE_LIFETIME", lifetime)
+    monkeypatch.setattr("rulecrawl.fetch.http1.client.idle_allowance", lambda _: allowance)
     closed = []
     monkeypatch.setattr(Site, "close_request", lambda _, sock: closed.append(sock.close()))
     missions = [Mission(f"{serve({'/': 'a'}).url}/") for _ in range(6)]

@@ -136,7 +136,7 @@ def test_where_a_start_url_redirects_joins_the_scope_whatever_the_timing(serve, 
 )
 def test_scope(spec, url, refusal):
     scope = Scope(ScopeSpec(**spec))
-    scope.name("http://example.org")
+    scope.widen("example.org")
     url = urls.resolve(url)
     assert scope.refusal(url, urls.host(url)) == refusal
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import pytest
 
-from rulecrawl.fetch.answers import robots_text
-from rulecrawl.frontier.pace import Pace, backoff
+from rulecrawl.fetch.response_policy import robots_text
 from rulecrawl.frontier.robots import Robots
+from rulecrawl.frontier.throttle import Throttle, backoff
 from rulecrawl.model import urls
 from tests.support.site import Reply, in_turn, page, redirect
 
@@ -93,17 +93,17 @@ def test_a_host_in_trouble_is_slowed(serve, crawl):
 
 
 def test_the_pace_slows_once_a_round_and_recovers():
-    pace = Pace(delay=0.1)
+    throttle = Throttle(delay=0.1)
     for _ in range(4):
-        pace.slow_down(now=10, started=9, ceiling=2)
-    assert pace.penalty == 0.2
+        throttle.slow_down(now=10, started=9, ceiling=2)
+    assert throttle.penalty == 0.2
     for now in range(11, 20):
-        pace.slow_down(now, started=now, ceiling=2)
-    assert pace.penalty == 2
+        throttle.slow_down(now, started=now, ceiling=2)
+    assert throttle.penalty == 2
     for _ in range(10):
-        pace.recover()
-    pace.start(100)
-    assert pace.not_before == 100.1
+        throttle.recover()
+    throttle.start(100)
+    assert throttle.not_before == 100.1
 
 
 def test_backoff_doubles_up_to_a_minute():

@@ -18,11 +18,13 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from msgspec.structs import replace
 
+from rulecrawl.engine.commit import Committer
 from rulecrawl.engine.passes import open_pass
 from rulecrawl.frontier.frontier import Frontier
 from rulecrawl.job.job import Job
+from rulecrawl.model.events import Lost
 from rulecrawl.model.mission import Mission, default_tag
-from rulecrawl.model.outcome import Batch, Done, Failed, Lost, Redirected, RobotsRead, Skipped
+from rulecrawl.model.outcome import Batch, Done, Failed, Redirected, RobotsRead, Skipped
 from rulecrawl.model.reasons import Reason
 from rulecrawl.rules.links.follow import Links
 from rulecrawl.rules.ruleset import Rules
@@ -67,6 +69,7 @@ class Driver:
         self._store = self._open.enter_context(Store.own(self._folder))
         open_pass(self._job, self._rules, self._store, "run", ())
         self._frontier = Frontier(self._job, self._store, now)
+        self._committer = Committer(self._job, self._rules.roles, self._store, self._frontier)
 
     def close(self):
         self._open.close()
@@ -78,20 +81,24 @@ class Driver:
         return self._frontier.claim(now, limit)
 
     def settle(self, outcome, now):
-        self._frontier.settle(outcome, now)
+        if isinstance(outcome, Lost):
+            self._frontier.notice(outcome, now)
+            self._committer.commit_released(now)
+        else:
+            self._committer.commit(outcome, now)
 
     def next_time(self, now):
         return self._frontier.next_time(now)
 
     def end_phase(self):
-        return self._frontier.end_phase(is_open=False)
+        return self._committer.end_phase(is_open=False)
 
     def known(self):
         """The tags that a worker need not send again, with their depths."""
-        return self._frontier.intake.known
+        return self._frontier.intake.seen
 
     def queued(self):
-        return self._frontier.intake.queued
+        return self._frontier.queued
 
     def queued_in_store(self):
         query = "SELECT count(*) FROM missions WHERE state IN ('queued', 'waiting', 'later')"
@@ -102,7 +109,7 @@ class Driver:
 
     def snapshot(self, now):
         """A value that differs once an outcome has had any effect."""
-        changes, claims = self._store.db.total_changes, set(self._frontier.claims)
+        changes, claims = self._store.db.total_changes, self._frontier.in_flight
         return changes, claims, self.queued(), self.next_time(now)
 
 

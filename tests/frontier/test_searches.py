@@ -58,7 +58,7 @@ def test_a_first_search_with_no_second_page_misleads_nothing(serve, crawl, ask, 
 
 
 def test_posted_searches_are_sent_once_by_several_workers(serve, project):
-    site, project.staffing = Catalogue(serve, via=True), {"workers": 2}
+    site, project.run_options = Catalogue(serve, via=True), {"workers": 2}
     assert hits(site.crawl(project.crawl)) == site.hits
     assert site.site.paths.count("/search") == 3
 

@@ -11,7 +11,7 @@ from benchmarks.infer import corpus, suite
 from rulecrawl.infer import api
 from rulecrawl.infer.html.columns import ColumnFinder
 from rulecrawl.infer.html.row_detection import Rows
-from rulecrawl.job.reading import read_data
+from rulecrawl.job.job_file import read_data
 from rulecrawl.model.response import Response
 
 NAMES = ["Longjing", "Sencha", "Assam gold", "Rooibos", "Silver needle", "Gyokuro"]

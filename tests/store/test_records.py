@@ -11,7 +11,7 @@ import pytest
 from rulecrawl import Crawler, UsageError
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Batch
-from rulecrawl.store.rows import NewRows
+from rulecrawl.store.results.rows import NewRows
 from rulecrawl.store.store import Store
 from tests.support.project import wait_until
 from tests.support.site import Reply
@@ -35,7 +35,7 @@ def naive(pages):
 def put(store, tag, rows, turn):
     store.missions.add(Mission("http://h/", page="p", tag=tag), "h", 0, 0, None, 1, None, None)
     batch = Batch("t", COLUMNS, list(map(msgspec.json.encode, rows)), [row["id"] for row in rows])
-    mission = store.missions.standing(tag).id
+    mission = store.missions.queue_state(tag).id
     store.rows.delete(old := store.rows.of_mission(mission))
     store.rows.add(NewRows(mission, turn, [batch], [batch.keys], 1.0))
     store.merger.rebuild(("t", row.key) for row in old if row.key not in batch.keys)
@@ -54,9 +54,10 @@ def test_records_equal_a_naive_merge_whatever_the_order(tmp_path, seed):
         ]
 
     with Store.own(tmp_path) as store:
-        store.meta.columns, store.meta.keys = {"t": list(COLUMNS)}, {"t": ["id"]}
+        store.meta.folder.columns, store.meta.job.keys = {"t": list(COLUMNS)}, {"t": ["id"]}
         for _ in range(5):
-            store.begin_pass()
+            store.clear_pass()
+            store.meta.current.pass_number += 1
             reached = rng.sample(TAGS, rng.randrange(3, 7))
             for tag in reached:
                 pages[tag] = pages[tag] if tag in pages and rng.random() < 0.5 else random_rows()
@@ -87,11 +88,12 @@ def test_a_key_with_many_rows_costs_the_same_for_each(tmp_path):
         steps = []
         store.db.set_progress_handler(lambda: steps.append(1), 100)
         for _ in range(2):
-            store.begin_pass()
+            store.clear_pass()
+            store.meta.current.pass_number += 1
             costs = []
             for n in range(600):
                 steps.clear()
-                turn = store.meta.pass_number * 1000 + n
+                turn = store.meta.current.pass_number * 1000 + n
                 put(store, f"page {n:04}", [{"id": "x", "a": turn, "b": None}], turn)
                 costs.append(len(steps))
             assert sum(costs[-200:-1]) < 2 * sum(costs[1:200]) < 4000

@@ -3,7 +3,7 @@
 import random
 import threading
 
-from rulecrawl.store.browsing import Browser
+from rulecrawl.store.results.browsing import TableBrowser
 from rulecrawl.store.store import Store
 from tests.studio.client import OpenJob, Studio
 from tests.support.project import wait_until
@@ -64,7 +64,7 @@ def test_a_crawl_run_by_the_command_is_shown(studio, serve, project):
 
 
 def test_windows_join_up_in_every_order_and_follow_changes(serve, project):
-    chance, browser, odd = random.Random(7), Browser(), 'a"b.c'
+    chance, browser, odd = random.Random(7), TableBrowser(), 'a"b.c'
     site = serve(pages := {})
     for size in (40, 55):
         choices = [None, None, -3, 2.5, 10, 9, "apple", "Banana", "龙井"]

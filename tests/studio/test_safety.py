@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from rulecrawl.studio.access import is_loopback
+from rulecrawl.studio.access_token import is_loopback
 from tests.studio.client import OpenJob, Refused
 from tests.support.site import Reply, redirect
 

@@ -39,11 +39,11 @@ class Crawl:
 
 
 class Project:
-    """`staffing` says who does the pages, as in Crawler.run: {"workers": 2} or {"redis": URL}."""
+    """`run_options` are as in Crawler.run: {"workers": 2} or {"redis": URL}."""
 
-    def __init__(self, folder: Path, **staffing):
+    def __init__(self, folder: Path, **run_options):
         self.folder = folder
-        self.staffing = staffing
+        self.run_options = run_options
         self.job = folder / "job.yaml"
 
     def write(self, start, pages=TITLES, fetch=None, **keys):
@@ -55,11 +55,11 @@ class Project:
         if job:
             self.write(*job, **keys)
         crawler = Crawler.from_file(self.job)
-        return Crawl(crawler.run(**self.staffing), list(crawler.records()), crawler)
+        return Crawl(crawler.run(**self.run_options), list(crawler.records()), crawler)
 
     def command(self, *arguments):
         if arguments[:1] in (("run",), ("retry",), ("replay",)):
-            arguments += tuple(f"--{name}={value}" for name, value in self.staffing.items())
+            arguments += tuple(f"--{name}={value}" for name, value in self.run_options.items())
         return [sys.executable, "-m", "rulecrawl", *map(str, arguments)]
 
     def cli(self, *arguments, env=None):

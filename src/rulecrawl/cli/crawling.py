@@ -5,6 +5,7 @@ import time
 from argparse import Namespace
 from typing import Any
 
+from rulecrawl.api.crawler import Crawler
 from rulecrawl.cli import INTERRUPTED, summary
 from rulecrawl.cli.arguments import parser
 from rulecrawl.cli.exporting import outcome, target_of
@@ -12,10 +13,9 @@ from rulecrawl.cli.jobs import as_typed, crawl_folder, spec_of
 from rulecrawl.cli.process import prepare_for_crawling
 from rulecrawl.cli.progress import show_progress
 from rulecrawl.cli.terminal import counted, say
-from rulecrawl.engine.crawler import Crawler
-from rulecrawl.engine.loops import run_to_end
+from rulecrawl.cluster.loops import run_to_end
+from rulecrawl.cluster.options import RunOptions
 from rulecrawl.engine.passes import Opening
-from rulecrawl.engine.staffing import Staffing
 from rulecrawl.export.targets import Target
 from rulecrawl.model.errors import JobError, UsageError
 from rulecrawl.store.report import Report
@@ -50,7 +50,7 @@ def replay(options: Namespace) -> int:
 
 def accept(options: Namespace) -> int:
     with Store.read(crawl_folder(options)) as store:
-        held, values = store.meta.held, store.meta.vars
+        held, values = store.meta.judgement.held, store.meta.job.vars
     # The job may need values for its vars, and what is applied is that pass's.
     known = spec_of(options).vars
     variables = {name: value for name, value in values.items() if name in known}
@@ -113,7 +113,7 @@ def _written(target: Target | None, report: Report, options: Namespace) -> list[
 
 def _crawl(crawler: Crawler, options: Namespace, **how: Any) -> int:
     target, job = _target(crawler, options), as_typed(options)
-    how |= {name: getattr(options, name) for name in Staffing._fields}
+    how |= {name: getattr(options, name) for name in RunOptions._fields}
     crawler.on_notice = say
     started = time.monotonic()
     try:

@@ -14,7 +14,7 @@ from rulecrawl.document.registry import by_suffix
 from rulecrawl.export.files.lines import write_lines
 from rulecrawl.export.selection import chunks, encode
 from rulecrawl.job.job import Job, mistakes_in
-from rulecrawl.job.reading import read_data
+from rulecrawl.job.job_file import read_data
 from rulecrawl.job.spec import JobSpec
 from rulecrawl.model import urls
 from rulecrawl.model.errors import DocumentError, UsageError
@@ -68,7 +68,7 @@ def schema(options: Namespace) -> int:
 def _response(options: Namespace, job: Job) -> Response:
     source = options.source
     if source.lower().startswith(("http://", "https://")):
-        from rulecrawl.engine.single import fetch_one
+        from rulecrawl.api.single import fetch_one
 
         return fetch_one(source, job, options.page)
     limit = job.settings.max_page_size

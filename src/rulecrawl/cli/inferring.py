@@ -11,10 +11,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rulecrawl.api.crawler import Crawler
 from rulecrawl.cli.terminal import counted, say
-from rulecrawl.engine.crawler import Crawler
-from rulecrawl.engine.page import Page
-from rulecrawl.engine.reader import Reader
 from rulecrawl.infer import api
 from rulecrawl.infer.confirming import confirm_list, detail_for
 from rulecrawl.infer.sample import Data
@@ -26,6 +24,8 @@ from rulecrawl.model.outcome import Lease
 from rulecrawl.model.reasons import MEANINGS
 from rulecrawl.model.response import Response
 from rulecrawl.rules.ruleset import Rules
+from rulecrawl.worker.page import Page
+from rulecrawl.worker.reader import RuleReader
 
 DETAIL_PAGES = 2
 _SHOWN_ROWS = 2
@@ -101,7 +101,7 @@ class _Survey:
             self._found = error
             return
         self._found = sample, proposal
-        for mission in await self._further(proposal, page.mission, page.response):
+        for mission in await self._further(proposal, Mission.of(page.mission), page.response):
             yield mission
 
     def _propose(self, sample: api.Sample) -> api.Proposal:
@@ -126,7 +126,7 @@ class _Survey:
         """The next page and some detail pages, as the proposed job itself would ask for them."""
         job = Job(api.build_job(self._start, proposal, {"fields": {}}), _STAND_IN)
         rules = Rules(job)
-        reader = Reader(job, rules, {})
+        reader = RuleReader(job, rules, {})
         page = reader.open(Lease(0, replace(mission, page=rules.first)), response)
         done = await reader.read(page, rules.types[rules.first], [], with_rules=True)
         further = [("next", one) for one in done.turn.following[:1]] if done.turn else []

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from rulecrawl.job.job import folder_of, mistakes_in
-from rulecrawl.job.reading import read_data
+from rulecrawl.job.job_file import read_data
 from rulecrawl.job.spec import JobSpec
 from rulecrawl.job.validation import validate
 

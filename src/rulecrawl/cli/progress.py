@@ -16,6 +16,8 @@ RATE_WINDOW = 5.0
 
 
 class Meter:
+    """Turns a running crawl's counts into one line, with its recent rate."""
+
     def __init__(self) -> None:
         self._samples: deque[tuple[float, int]] = deque()
 

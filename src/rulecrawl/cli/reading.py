@@ -13,7 +13,7 @@ from rulecrawl.cli.terminal import counted, say
 from rulecrawl.job.secrets import restore_references
 from rulecrawl.model import urls
 from rulecrawl.model.ages import ago
-from rulecrawl.store.report import fates, report
+from rulecrawl.store.report import report, url_statuses
 from rulecrawl.store.store import Store
 
 
@@ -44,9 +44,9 @@ def why(options: Namespace) -> int:
         url = options.url
         never = "never seen as a tag. To ask about a URL, give all of it, from http:// or https://"
     with Store.read(crawl_folder(options)) as store:
-        found = fates(store, url)
-        for fate in found:
-            say("\n".join(summary.story(fate, store.meta.pass_number)), sys.stdout)
+        found = url_statuses(store, url)
+        for url_status in found:
+            say("\n".join(summary.story(url_status, store.meta.current.pass_number)), sys.stdout)
     if not found:
         say(f"{url}\n  {never}", sys.stdout)
     return 0

@@ -57,7 +57,7 @@ def _index(options: Namespace) -> "Index | ServerIndex":
     # Hooks may add tables and fields at any time.
     if spec.search and not spec.handlers:
         with mistakes_in(Path(options.job)), Store.read(folder) as store:
-            check(spec.search, store.meta.columns)
+            check(spec.search, store.meta.folder.columns)
     return Index(folder, spec.search)
 
 

@@ -7,7 +7,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from rulecrawl.cli.terminal import say
-from rulecrawl.studio.access import is_loopback
+from rulecrawl.studio.access_token import is_loopback
 from rulecrawl.studio.web_app import serving
 
 

@@ -7,9 +7,9 @@ from textwrap import indent
 
 from rulecrawl.cli.terminal import counted
 from rulecrawl.model.holds import HOLD_MEANINGS, Held, Hold
-from rulecrawl.model.messages import Node
+from rulecrawl.model.nodes import Node
 from rulecrawl.model.reasons import ENDINGS, MEANINGS, Problem, Reason, describe_problem
-from rulecrawl.store.report import Cause, Fate, Report
+from rulecrawl.store.report import Cause, Report, UrlStatus
 
 MOST_SHORTFALLS = 10
 MOST_NODES = 20
@@ -91,7 +91,7 @@ def applied(before: list[Held], after: list[Held]) -> Iterator[str]:
         what = f"Emptied {one.field} in" if one.field else "Applied the removal of"
         yield f"{what} {counted(one.records, 'record')} of {one.table}"
     if not before:
-        yield "The last pass held nothing."
+        yield "The crawl folder held nothing."
 
 
 def nodes(listed: list[Node]) -> Iterator[str]:
@@ -102,28 +102,28 @@ def nodes(listed: list[Node]) -> Iterator[str]:
         yield f"  and {counted(len(listed) - MOST_NODES, 'more node')}"
 
 
-def story(fate: Fate, current_pass: int) -> Iterator[str]:
-    yield fate.url
-    if fate.pass_number != current_pass:
-        yield f"  not reached in this pass; what follows is from pass {fate.pass_number}"
-    if fate.redirected_to:
-        yield f"  redirected to {fate.redirected_to}"
-    if fate.state == "done":
-        yield f"  done: status {fate.status}, {counted(fate.rows, 'row')}"
-    elif fate.state == "kept":
-        yield f"  not due again yet, so kept with {counted(fate.rows, 'row')}"
-    elif fate.reason:
-        yield f"  {fate.state}: {fate.reason} ({MEANINGS[fate.reason]})"
-    elif fate.state != "redirected":
-        yield f"  {fate.state}"
-    if fate.detail:
-        yield indent(fate.detail, "    ")
-    for note in fate.notes:
+def story(entry: UrlStatus, current_pass: int) -> Iterator[str]:
+    yield entry.url
+    if entry.pass_number != current_pass:
+        yield f"  not reached in this pass; what follows is from pass {entry.pass_number}"
+    if entry.redirected_to:
+        yield f"  redirected to {entry.redirected_to}"
+    if entry.state == "done":
+        yield f"  done: status {entry.status}, {counted(entry.rows, 'row')}"
+    elif entry.state == "kept":
+        yield f"  not due again yet, so kept with {counted(entry.rows, 'row')}"
+    elif entry.reason:
+        yield f"  {entry.state}: {entry.reason} ({MEANINGS[entry.reason]})"
+    elif entry.state != "redirected":
+        yield f"  {entry.state}"
+    if entry.detail:
+        yield indent(entry.detail, "    ")
+    for note in entry.notes:
         yield f"  {describe_problem(note.problem, note.rule, note.count, note.sample)}"
-    if fate.attempts:
-        yield f"  {counted(fate.attempts, 'failed attempt')}"
-    source = f"linked from {fate.referrer}" if fate.referrer else "a start URL"
-    yield f"  {f'page type {fate.page}, ' * bool(fate.page)}depth {fate.depth}, {source}"
+    if entry.attempts:
+        yield f"  {counted(entry.attempts, 'failed attempt')}"
+    source = f"linked from {entry.referrer}" if entry.referrer else "a start URL"
+    yield f"  {f'page type {entry.page}, ' * bool(entry.page)}depth {entry.depth}, {source}"
 
 
 def _causes(heading: str, causes: list[Cause]) -> Iterator[str]:

@@ -6,20 +6,20 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from rulecrawl.api.crawler import Crawler
 from rulecrawl.cli.process import prepare_for_crawling
 from rulecrawl.cli.terminal import counted, say
-from rulecrawl.engine.crawler import Crawler
-from rulecrawl.engine.hooks import Hooks
-from rulecrawl.engine.loops import run_to_end
+from rulecrawl.cluster.loops import run_to_end
 from rulecrawl.export.exporter import require_extra
 from rulecrawl.job.job import Job
 from rulecrawl.model.errors import UsageError
 from rulecrawl.model.mission import Mission
+from rulecrawl.worker.hooks import Hooks
 
 
 def worker(options: Namespace) -> int:
     require_extra("Redis", "redis", "redis")
-    from rulecrawl.engine.joining import Joiner
+    from rulecrawl.cluster.daemon import WorkerDaemon
 
     if unset := [name.partition("=")[0] for name in options.env if name not in os.environ]:
         raise UsageError(f"--env names an environment variable, and {unset[0]} is not set")
@@ -33,11 +33,11 @@ def worker(options: Namespace) -> int:
     if options.handlers and not Path(options.handlers).is_file():
         raise UsageError(f"--handlers: there is no file {options.handlers}")
     environment = {name: os.environ[name] for name in options.env}
-    joiner = Joiner(options.redis, options.role, environment, load_hooks, say)
+    daemon = WorkerDaemon(options.redis, options.role, environment, load_hooks, say)
 
     async def work() -> None:
         prepare_for_crawling()
-        await joiner.run()
+        await daemon.run()
 
     try:
         run_to_end(work())

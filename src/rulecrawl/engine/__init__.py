@@ -1,1 +1,1 @@
-"""The owner's loop, the worker's visit, and the Python API."""
+"""The owner: the one process that leases missions out and commits their outcomes."""

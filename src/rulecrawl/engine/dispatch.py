@@ -1,24 +1,40 @@
-"""The owner's dealings with workers in other processes."""
+"""Sends each lease to a worker pool, and passes on to the owner what comes back."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from rulecrawl.engine.witness import mark_of
-from rulecrawl.fleet.crew import Crew
-from rulecrawl.frontier.frontier import Claim, Frontier
+from rulecrawl.cluster.local import LOCAL, LocalPool
+from rulecrawl.cluster.messages import (
+    Added,
+    Gone,
+    Halted,
+    Permit,
+    PermitRequest,
+    SeenDelta,
+    ToOwner,
+)
+from rulecrawl.cluster.worker import Post, Worker
+from rulecrawl.frontier.frontier import Frontier
+from rulecrawl.job.access import PolicyUpdate
 from rulecrawl.job.job import Job
 from rulecrawl.model.errors import Halt
-from rulecrawl.model.messages import Added, Ask, Facts, Gone, Grant, Halted, Node, Seen, ToOwner
+from rulecrawl.model.events import Event, Lost
 from rulecrawl.model.mission import Mission
-from rulecrawl.model.outcome import AnyOutcome, Failed, Lease, Lost, Outcome
+from rulecrawl.model.nodes import Node
+from rulecrawl.model.outcome import AnyOutcome, Failed, Lease, LeaseMessage, Outcome
+from rulecrawl.worker.handover import Fetched
 
+if TYPE_CHECKING:
+    from rulecrawl.cluster.pool import WorkerPool
+
+# Stands for whichever worker of a pool takes a lease.
 ANY_NODE = ""
 
 
-class Desk(Protocol):
-    """Where messages from workers are dealt with."""
+class EventSink(Protocol):
+    """The owner, as the dispatcher sees it."""
 
-    def report(self, outcome: AnyOutcome) -> None: ...
+    def report(self, message: AnyOutcome | Event) -> None: ...
 
     def ask_permit(self, url: str, grant: Callable[[Lease | Failed], None]) -> None: ...
 
@@ -30,111 +46,124 @@ class Desk(Protocol):
 
 
 class Dispatcher:
-    """With `suspects`, the crew gets only the pages with those marks, until one kills a worker."""
+    """Owns a run's pools: the local one, and maybe one of forks or on Redis. The owner calls it.
+
+    Every lease that it is given comes back to the sink once, as an outcome or as Lost. With
+    `only`, the other pool gets just the leases that pass that test, until one kills a worker.
+    """
 
     def __init__(
-        self, job: Job, crew: Crew, frontier: Frontier, desk: Desk, suspects: set[int] | None = None
+        self,
+        job: Job,
+        frontier: Frontier,
+        sink: EventSink,
+        make_local: Callable[[str, Post], Worker],
+        remote: "WorkerPool | None" = None,
+        only: Callable[[Lease], bool] | None = None,
     ) -> None:
         self._job = job
-        self._crew = crew
         self._frontier = frontier
-        self._desk = desk
-        self._suspects = suspects
+        self._sink = sink
+        worker = make_local(LOCAL, self._receive)
+        assert worker.client is not None
+        # For the owner's own sub-requests.
+        self.client = worker.client
+        self._local = LocalPool(worker)
+        self._remote = remote
+        self._only = only
+        # By token: the node in another process that has the lease.
+        self._holders: dict[int, str] = {}
         self._gone: set[str] = set()
         self._epoch = 0
-        self._facts = 0
-        self._told_origins: set[str] = set()
-        self._told_hosts: set[str] = set()
-        self._told: tuple[int, ...] = ()
-        if suspects is None:
-            frontier.intake.news = {}
+        self._policy: PolicyUpdate | None = None
+        if remote and not only:
+            frontier.intake.share_seen()
 
     async def run(self) -> None:
-        await self._crew.run(self._deliver)
+        """Until it is cancelled."""
+        await (self._remote or self._local).run(self._deliver)
+
+    async def close(self) -> None:
+        await self._local.close()
 
     def capacity(self) -> int:
         """A concurrency of 1 asks for an exact order, so it stays 1 however many workers join."""
-        each, shares = self._job.spec.fetch.concurrency, self._crew.shares()
+        each, shares = self._job.spec.fetch.concurrency, (self._remote or self._local).shares()
         return min(shares, 1) if each == 1 else each * shares
 
     def nodes(self) -> list[Node]:
-        return self._crew.nodes() if self._suspects is None else []
+        return self._remote.nodes() if self._remote and not self._only else []
 
-    def send(self, leases: list[Lease]) -> list[Lease]:
-        """Gives back those that are the owner's own to do."""
-        self._tell_news()
-        own, sent = [], []
-        claims, suspects = self._frontier.claims, self._suspects
-        for lease in leases:
-            if lease.mission.kind == "file" or (suspects and mark_of(lease) not in suspects):
-                own.append(lease)
-            else:
-                lease.facts, claims[lease.token].node = self._facts, ANY_NODE
-                sent.append(lease)
-        if sent:
-            self._crew.send(sent)
-        return own
+    def send(self, leases: list[Lease]) -> None:
+        if remote := self._remote:
+            version, only = self._announce(remote), self._only
+            # Files are written to the owner's disk.
+            away = [one for one in leases if one.mission.kind != "file" and (not only or only(one))]
+            for lease in away:
+                lease.policy_version, self._holders[lease.token] = version, ANY_NODE
+            if away:
+                remote.send(away)
+            leases = [lease for lease in leases if lease.token not in self._holders]
+        self._local.send(leases)
 
-    def _tell_news(self) -> None:
-        job, frontier = self._job, self._frontier
-        origins, hosts = job.scope.named_origins, job.scope.named_hosts
-        state = len(origins), len(hosts), len(job.logins), job.secrets.version
-        if state != self._told:
-            self._told, self._facts = state, self._facts + 1
-            new = list(origins - self._told_origins), list(hosts - self._told_hosts)
-            self._told_origins.update(new[0])
-            self._told_hosts.update(new[1])
-            logins = dict(job.logins), job.secrets.login_values()
-            self._crew.announce(Facts(self._facts, *new, *logins))
-        if frontier.intake.news:
-            self._crew.announce(Seen(frontier.intake.news))
-            frontier.intake.news = {}
-        if frontier.paused:
-            paused, frontier.paused = set(frontier.paused), []
-            self._crew.recall([t for t, claim in frontier.claims.items() if claim.host in paused])
+    def _announce(self, pool: "WorkerPool") -> int:
+        """Tell the workers what has changed. Gives the policy version that they need now."""
+        access = self._job.access
+        if self._policy is None or self._policy.version != access.version:
+            self._policy = access.update_since(self._policy)
+            pool.announce(self._policy)
+        if seen := self._frontier.intake.take_seen():
+            pool.announce(SeenDelta(seen))
+        if tokens := self._frontier.take_paused():
+            pool.recall(tokens)
+        return access.version
 
     def _deliver(self, messages: list[ToOwner]) -> None:
-        desk = self._desk
         for message in messages:
             if isinstance(message, Outcome):
-                desk.report(message)
-            elif isinstance(message, Gone):
-                self._take_back(message)
-            elif isinstance(message, Ask):
-                self._ask(message)
-            elif isinstance(message, Added):
-                desk.add(message.mission)
-            elif isinstance(message, Halted):
-                desk.stop_for(Halt(message.why))
+                self._holders.pop(message.token, None)
+            self._receive(message)
         if not messages:
-            desk.wake()
+            self._sink.wake()
 
-    def _ask(self, ask: Ask) -> None:
-        epoch = self._epoch
+    def _receive(self, message: ToOwner | Fetched) -> None:
+        if isinstance(message, LeaseMessage):
+            self._sink.report(message)
+        elif isinstance(message, Gone):
+            self._take_back(message)
+        elif isinstance(message, PermitRequest):
+            self._ask_permit(message)
+        elif isinstance(message, Added):
+            self._sink.add(message.mission)
+        elif isinstance(message, Halted):
+            self._sink.stop_for(Halt(message.why))
 
-        def grant(permit: Lease | Failed) -> None:
-            if epoch != self._epoch or ask.node in self._gone:
-                self._desk.report(Lost(token=permit.token))
-                return
-            if isinstance(permit, Lease):
-                self._frontier.claims[permit.token].node = ask.node
-            self._crew.reply(ask.node, Grant(ask.number, permit))
+    def _ask_permit(self, request: PermitRequest) -> None:
+        epoch, node = self._epoch, request.node
 
-        self._desk.ask_permit(ask.url, grant)
+        def grant(lease: Lease | Failed) -> None:
+            if node == LOCAL or self._remote is None:
+                self._local.reply(node, Permit(request.number, lease))
+            elif epoch != self._epoch or node in self._gone:
+                self._sink.report(Lost(token=lease.token))
+            else:
+                if isinstance(lease, Lease):
+                    self._holders[lease.token] = node
+                self._remote.reply(node, Permit(request.number, lease))
+
+        self._sink.ask_permit(request.url, grant)
 
     def _take_back(self, gone: Gone) -> None:
-        def is_lost(claim: Claim) -> bool:
-            if gone.node is None:
-                return claim.node is not None
-            return gone.node != ANY_NODE and claim.node == gone.node
-
         if gone.node is None:
             self._epoch += 1
+            others = list(self._holders)
         else:
             self._gone.add(gone.node)
-        if gone.died and self._suspects is not None:
-            self._suspects, self._frontier.intake.news = None, {}
-        others = [token for token, claim in self._frontier.claims.items() if is_lost(claim)]
+            others = [t for t, node in self._holders.items() if node == gone.node != ANY_NODE]
+        if gone.died and self._only:
+            self._only = None
+            self._frontier.intake.share_seen()
         for token in [*gone.tokens, *others]:
-            self._desk.report(Lost(gone.died, token=token))
-        self._desk.wake()
+            self._holders.pop(token, None)
+            self._sink.report(Lost(gone.died, token=token))
+        self._sink.wake()

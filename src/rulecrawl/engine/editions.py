@@ -11,47 +11,47 @@ from rulecrawl.rules.batches import record_key
 from rulecrawl.rules.pages import PageType
 from rulecrawl.rules.ruleset import Rules
 from rulecrawl.store.meta import Edition
-from rulecrawl.store.records import key_of_page
+from rulecrawl.store.results.records import key_of_page
 from rulecrawl.store.store import Store
 from rulecrawl.trust.listings import is_page_word
 
 
 def take_up_rules(job: Job, rules: Rules, store: Store) -> None:
     """Call this as a pass begins. Tables get today's columns and keys."""
-    meta, old_keys = store.meta, store.meta.keys
+    meta, old_keys = store.meta, store.meta.job.keys
     editions = {name: _edition(page, job, rules, store) for name, page in rules.types.items()}
-    edited = {name for name, old in meta.editions.items() if name not in editions}
-    edited |= {name for name, new in editions.items() if new.since == meta.pass_number}
+    edited = {name for name, old in meta.job.editions.items() if name not in editions}
+    edited |= {name for name, new in editions.items() if new.since == meta.current.pass_number}
     fields = {
         name: tables
         for name, page in rules.types.items()
         if (tables := {table.name: table.columns for table in page.tables if table.columns})
     }
-    for name in edited & meta.editions.keys():
+    for name in edited & meta.job.editions.keys():
         # Rules gave these tables and no longer do. A handler's tables go with its page type.
-        tables = meta.fields.get(name, {}) if name in editions else meta.columns
+        tables = meta.job.fields.get(name, {}) if name in editions else meta.folder.columns
         store.rows.drop_tables(name, [table for table in tables if table not in rules.tables])
     _declare_columns(rules, store, is_edited=bool(edited))
 
-    made_by_hooks = {name: key for name, key in old_keys.items() if name in meta.columns}
+    made_by_hooks = {name: key for name, key in old_keys.items() if name in meta.folder.columns}
     keys = made_by_hooks | {name: table.key for name, table in rules.tables.items()}
-    meta.keys = {name: key for name, key in keys.items() if key}
-    for name in edited & editions.keys() & meta.editions.keys():
+    meta.job.keys = {name: key for name, key in keys.items() if key}
+    for name in edited & editions.keys() & meta.job.editions.keys():
         if (table := rules.types[name].table) and (
-            renamed := _renamed(meta.editions[name].fields, editions[name].fields)
+            renamed := _renamed(meta.job.editions[name].fields, editions[name].fields)
         ):
             _rename_fields(store, name, table, renamed)
-    for table in meta.columns:
-        if old_keys.get(table) != meta.keys.get(table):
-            _change_key(store, table, meta.keys.get(table, []))
+    for table in meta.folder.columns:
+        if old_keys.get(table) != meta.job.keys.get(table):
+            _change_key(store, table, meta.job.keys.get(table, []))
 
-    meta.editions, meta.fields = editions, fields
-    meta.defaults = {name: dict(role.defaults) for name, role in rules.roles.items()}
-    meta.types = {name: dict(table.types) for name, table in rules.tables.items()}
-    meta.page_order = {name: number for number, name in enumerate(rules.types)}
+    meta.job.editions, meta.job.fields = editions, fields
+    meta.job.defaults = {name: dict(role.defaults) for name, role in rules.roles.items()}
+    meta.job.types = {name: dict(table.types) for name, table in rules.tables.items()}
+    meta.job.page_order = {name: number for number, name in enumerate(rules.types)}
     kept = (page for name, page in rules.types.items() if rules.roles[name].keeps)
-    meta.kept_tables = sorted({table.name for page in kept for table in page.tables})
-    meta.numbered = [
+    meta.job.kept_tables = sorted({table.name for page in kept for table in page.tables})
+    meta.job.numbered = [
         start.page
         for start in job.starts
         if start.page and isinstance(start.spec.for_, dict)
@@ -70,8 +70,8 @@ def _edition(page: PageType, job: Job, rules: Rules, store: Store) -> Edition:
     keys = [rules.key_of(table.name) for table in page.tables]
     carriers = [p for p in job.pages.values() if p.follow] if job.carried_into(page.name) else []
     whole = digest([own, keys, [[p.each, p.fields, p.follow] for p in carriers]])
-    old = store.meta.editions.get(page.name)
-    since = old.since if old and old.digest == whole else store.meta.pass_number
+    old = store.meta.job.editions.get(page.name)
+    since = old.since if old and old.digest == whole else store.meta.current.pass_number
     fields = as_field_map(spec.fields, "fields")
     return Edition(whole, since, {name: digest(rule)[:12] for name, rule in fields.items()})
 
@@ -81,12 +81,14 @@ def _declare_columns(rules: Rules, store: Store, *, is_edited: bool) -> None:
     meta = store.meta
     from_rules = {
         (table, name)
-        for fields in meta.fields.values()
+        for fields in meta.job.fields.values()
         for table in fields
         for name in fields[table]
     }
-    old_columns = meta.columns
-    meta.columns = {name: list(t.columns) for name, t in rules.tables.items() if t.columns}
+    old_columns = store.rows.take_columns()
+    for table, declared in rules.tables.items():
+        if declared.columns:
+            store.rows.declare(table, tuple(declared.columns))
     for table, columns in old_columns.items():
         made = tuple(name for name in columns if (table, name) not in from_rules)
         if made and (not is_edited or store.records.has_any(table)):

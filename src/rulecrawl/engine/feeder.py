@@ -18,29 +18,34 @@ LONGEST_BACKLOG = 50_000
 
 
 class Feeder:
-    """The count of starts fed commits with them, so a resumed run goes on from there."""
+    """Feeds start missions to the frontier in batches, so that a million-line CSV is never in
+    memory. Its position is saved in the same commit, so a resumed run goes on from there.
+    """
 
     def __init__(self, job: Job, rules: Rules, frontier: Frontier, meta: Meta) -> None:
         self._rules = rules
         self._frontier = frontier
         self._meta = meta
         everything = ((start, values) for start in job.starts for values in start.values())
-        self._rest: Iterator[tuple[Start, Any]] = islice(everything, meta.starts_fed, None)
+        self._rest: Iterator[tuple[Start, Any]] = islice(everything, meta.current.starts_fed, None)
         self._low_water = 0
-        self.is_closed = False
+        self._is_closed = False
+
+    def close(self) -> None:
+        self._is_closed = True
 
     def feed(self, *, is_idle: bool = False, has_room: bool = False) -> bool:
         """Says whether it fed any."""
         frontier, meta = self._frontier, self._meta
-        is_spent = frontier.intake.over_budget and meta.starts_fed
-        if self.is_closed or not meta.starts_left or is_spent:
+        is_spent = frontier.intake.is_over_budget and meta.current.starts_fed
+        if self._is_closed or not meta.current.starts_left or is_spent:
             return False
-        is_hungry = has_room and frontier.intake.queued < LONGEST_BACKLOG
+        is_hungry = has_room and frontier.queued < LONGEST_BACKLOG
         if not (is_idle or is_hungry or frontier.started >= self._low_water):
             return False
         batch = [start.mission(values) for start, values in islice(self._rest, BATCH)]
-        meta.starts_fed += len(batch)
-        meta.starts_left = len(batch) == BATCH
+        meta.current.starts_fed += len(batch)
+        meta.current.starts_left = len(batch) == BATCH
         self._low_water = max(self._low_water + len(batch), frontier.started + len(batch) // 2)
         frontier.intake.start([self._rules.start(m) for m in batch if isinstance(m, Mission)])
         frontier.intake.refuse([m for m in batch if isinstance(m, Refusal)], 0, None)

@@ -4,9 +4,8 @@ import asyncio
 import random
 
 from rulecrawl.document.document import Document
-from rulecrawl.engine.courier import Courier
-from rulecrawl.fetch import answers
-from rulecrawl.frontier.pace import backoff
+from rulecrawl.fetch import response_policy
+from rulecrawl.frontier.throttle import backoff
 from rulecrawl.job.job import Job
 from rulecrawl.model.errors import DocumentError, Halt
 from rulecrawl.model.mission import Mission
@@ -15,14 +14,15 @@ from rulecrawl.model.reasons import ControlException, Fail, Retry
 from rulecrawl.rules.links import forms
 from rulecrawl.rules.login_rules import Login
 from rulecrawl.rules.parse_context import ParseContext
+from rulecrawl.worker.subrequests import SubRequestClient
 
 
-async def log_in(job: Job, login: Login, courier: Courier) -> None:
-    job.secrets.set_login({})
+async def log_in(job: Job, login: Login, client: SubRequestClient) -> None:
+    job.access.log_in({})
     attempts = 0
     while True:
         try:
-            return job.secrets.set_login(await _attempt(job, login, courier))
+            return job.access.log_in(await _attempt(job, login, client))
         except (ControlException, DocumentError) as error:
             attempts += 1
             if not isinstance(error, Retry) or attempts > job.spec.fetch.retries:
@@ -31,11 +31,11 @@ async def log_in(job: Job, login: Login, courier: Courier) -> None:
         await asyncio.sleep(backoff(attempts, random.random()))
 
 
-async def _attempt(job: Job, login: Login, courier: Courier) -> dict[str, str]:
+async def _attempt(job: Job, login: Login, client: SubRequestClient) -> dict[str, str]:
     async def read(mission: Mission, referrer: str | None) -> ParseContext:
-        last, response = await courier.fetch(mission, referrer)
+        last, response = await client.fetch(mission, referrer)
         if not 200 <= response.status < 300:
-            raise answers.verdict_on(response.status)
+            raise response_policy.exception_for(response.status)
         document = Document(response.body, response.content_type, job.encoding)
         page = ParseContext(Lease(0, last), response, document)
         page.job_encoding = job.encoding

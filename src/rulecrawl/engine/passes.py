@@ -27,6 +27,8 @@ MOST_LISTED_STARTS = 100
 
 
 class Opening(StrEnum):
+    """How a run stands to the pass before it."""
+
     FIRST = "first"
     RESUMED = "resumed"
     # The pass had ended, and only its output is left to write.
@@ -50,43 +52,59 @@ def open_pass(
 ) -> Opening:
     """`given` are the starts that the Crawler was made with."""
     meta, spec, now = store.meta, job.spec, time.time()
-    store.follow_clock(now)
+    if step := store.follow_clock(now):
+        meta.current.started_at += step
+        meta.current.ended_at = meta.current.ended_at and meta.current.ended_at + step
     variables = msgspec.json.decode(msgspec.json.encode(job.vars))
     starts = [start.fingerprint() for start in job.starts]
     reach = [starts, spec.pages, spec.scope, spec.max_depth]
     fingerprint = digest([*reach, job.encoding, *listed(spec.files)])
-    given_starts = digest(sorted(map(msgspec.json.encode, given))) if given else meta.given_starts
-    has_other_given = meta.given_starts not in ("", given_starts)
-    is_edited = meta.fingerprint != fingerprint or has_other_given
+    given_starts = (
+        digest(sorted(map(msgspec.json.encode, given))) if given else meta.job.given_starts
+    )
+    has_other_given = meta.job.given_starts not in ("", given_starts)
+    is_edited = meta.job.fingerprint != fingerprint or has_other_given
     opening = _opening(job, store, mode, variables, now, is_edited=is_edited)
 
-    old_files = meta.files
+    old_files = meta.folder.files
     store.use_files(None if spec.files is None else job.home / spec.files)
-    meta.fingerprint, meta.given_starts, meta.vars = fingerprint, given_starts, variables
-    meta.max_loss, meta.session = spec.checks.max_loss, meta.session + 1
+    meta.job.fingerprint, meta.job.given_starts, meta.job.vars = (
+        fingerprint,
+        given_starts,
+        variables,
+    )
     login = digest(spec.login)
-    is_recent = opening is Opening.RESUMED and now - meta.saved_at < SESSION_LASTS
-    meta.is_logged_in, meta.login = meta.is_logged_in and is_recent and login == meta.login, login
-    if not is_recent:
-        # A session that has forgotten its search may well answer with other rows.
-        meta.searches.clear()
+    is_recent = opening is Opening.RESUMED and now - meta.folder.saved_at < SESSION_LASTS
+    meta.frontier.begin_run(
+        keeps_login=is_recent and login == meta.job.login, keeps_searches=is_recent
+    )
+    meta.job.max_loss, meta.job.login = spec.checks.max_loss, login
     if opening in (Opening.RESUMED, Opening.UNWRITTEN, Opening.RETRY):
         if opening is Opening.RETRY:
-            meta.replaying, meta.phase = False, 1
+            meta.current.replaying, meta.current.phase = False, 1
             store.missions.requeue_failed()
         store.missions.unpark()
         if opening is not Opening.UNWRITTEN:
-            meta.closed, meta.ended_at = False, None
+            meta.current.closed, meta.current.ended_at = False, None
         return opening
 
     # An edit half-way through begins the same work again, with what had been added to it.
-    if opening is not Opening.REPLAY and (meta.closed or meta.replaying or not is_edited):
+    if opening is not Opening.REPLAY and (
+        meta.current.closed or meta.current.replaying or not is_edited
+    ):
         additions.forget_taken(store.folder)
     _begin(
-        job, rules, store, replaying=opening is Opening.REPLAY, files_moved=meta.files != old_files
+        job,
+        rules,
+        store,
+        replaying=opening is Opening.REPLAY,
+        files_moved=meta.folder.files != old_files,
     )
     all_starts = _start_digests(job, given, given_starts)
-    meta.has_other_starts, meta.starts = not set(meta.starts) <= set(all_starts), all_starts
+    meta.current.has_other_starts, meta.job.starts = (
+        not set(meta.job.starts) <= set(all_starts),
+        all_starts,
+    )
     return opening
 
 
@@ -104,17 +122,17 @@ def _start_digests(job: Job, given: Sequence[Mission], given_starts: str) -> lis
 
 def open_to_accept(store: Store) -> Opening:
     meta = store.meta
-    if not meta.pass_number:
+    if not meta.current.pass_number:
         raise StoreError(f"{store.folder} holds no crawl yet. Start one with: rulecrawl run")
-    if not meta.has_ended:
+    if not meta.current.has_ended:
         raise StoreError(f"The crawl in {store.folder} is not finished. Resume it with run.")
-    meta.is_accepted = True
+    meta.current.is_accepted = True
     return Opening.ACCEPT
 
 
 def close_pass(store: Store) -> None:
     """Call this once the output is written, so that failing to write it costs no new crawl."""
-    store.meta.closed = True
+    store.meta.current.closed = True
     store.commit()
     additions.forget_last(store.folder)
 
@@ -123,7 +141,7 @@ def _opening(
     job: Job, store: Store, mode: Mode, variables: dict[str, Any], now: float, *, is_edited: bool
 ) -> Opening:
     meta = store.meta
-    changed = [name for name, value in variables.items() if meta.vars.get(name, value) != value]
+    changed = [name for name, value in variables.items() if meta.job.vars.get(name, value) != value]
     if changed and mode != "run":
         raise UsageError(
             f"The last pass in {store.folder} had another value for {', '.join(changed)}. "
@@ -132,48 +150,54 @@ def _opening(
     if mode == "replay":
         if store.archive.is_empty():
             raise StoreError(f'{store.folder} has no archive. Crawl with "archive: true" first.')
-        if not (meta.closed or meta.replaying or is_edited):
+        if not (meta.current.closed or meta.current.replaying or is_edited):
             raise StoreError(f"The crawl in {store.folder} is not finished. Resume it with run.")
         return Opening.REPLAY
-    if not meta.pass_number:
+    if not meta.current.pass_number:
         return Opening.FIRST
     if changed or is_edited:
         return Opening.OTHER_VARS if changed else Opening.EDITED
-    if meta.replaying and not (mode == "retry" and meta.closed):
+    if meta.current.replaying and not (mode == "retry" and meta.current.closed):
         return Opening.AGAIN
     if mode == "retry":
         return Opening.RETRY
-    if not meta.has_ended:
+    if not meta.current.has_ended:
         return Opening.RESUMED
     budget = job.spec.max_pages
-    has_budget = budget is None or store.missions.census().started < budget
+    has_budget = budget is None or store.missions.recount().started < budget
     if has_budget and store.missions.unpark():
         return Opening.RESUMED
-    if meta.closed or meta.ended_at is None:
+    if meta.current.closed or meta.current.ended_at is None:
         return Opening.AGAIN
     shortest, longest = OUTPUT_LASTS
-    lasts = min(max(meta.ended_at - meta.started_at, shortest), longest)
-    return Opening.UNWRITTEN if now - meta.ended_at < lasts else Opening.OUTDATED
+    lasts = min(max(meta.current.ended_at - meta.current.started_at, shortest), longest)
+    return Opening.UNWRITTEN if now - meta.current.ended_at < lasts else Opening.OUTDATED
 
 
 def _begin(job: Job, rules: Rules, store: Store, *, replaying: bool, files_moved: bool) -> None:
     meta = store.meta
     # An abandoned pass has removed nothing, and what it added must not hide a loss.
-    has_ended = meta.last_ended == meta.pass_number
-    was_other = meta.pass_number in store.provenance.other_passes()
-    store.begin_pass()
-    meta.replaying = replaying
+    has_ended = meta.current.last_ended == meta.current.pass_number
+    was_other = meta.current.pass_number in store.provenance.other_passes()
+    store.clear_pass()
+    current = meta.current
+    current.pass_number += 1
+    current.started_at, current.ended_at, current.closed = time.time(), None, False
+    current.phase, current.starts_fed, current.starts_left = 1, 0, True
+    current.replaying, current.is_accepted, current.has_blanks = replaying, False, False
     if not replaying:
-        meta.last_fetching = meta.pass_number
-    store.provenance.note_vars(meta.pass_number, meta.vars)
+        current.last_fetching = current.pass_number
+    store.provenance.note_vars(meta.current.pass_number, meta.job.vars)
     take_up_rules(job, rules, store)
-    if meta.last_ended and (has_ended or was_other):
-        meta.sizes = {table: store.provenance.size(table) for table in meta.columns}
-    meta.fresh_since = {name: max(0.0, time.time() - age) for name, age in job.max_ages.items()}
-    for name, since in meta.fresh_since.items() if meta.pass_number > 1 else ():
+    if meta.current.last_ended and (has_ended or was_other):
+        meta.current.sizes = {table: store.provenance.size(table) for table in meta.folder.columns}
+    meta.current.fresh_since = {
+        name: max(0.0, time.time() - age) for name, age in job.max_ages.items()
+    }
+    for name, since in meta.current.fresh_since.items() if meta.current.pass_number > 1 else ():
         page = rules.types[name]
         has_links = page.spec.follow or page.spec.paginate or name in rules.handled
         if not (has_links or files_moved):
-            store.missions.keep_fresh(name, since, meta.editions[name].since)
+            store.missions.keep_fresh(name, since, meta.job.editions[name].since)
             store.rows.keep(name)
         store.missions.reread_fresh(name, since)

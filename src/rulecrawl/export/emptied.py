@@ -25,15 +25,19 @@ def emptied_fields(store: Store, table: str) -> list[str]:
     # A read-only crawl folder can still be exported.
     with suppress(StoreError):
         believed = journal.believed(store, table) if earlier else {}
-    earlier = [f for f in earlier if believed.get(f.field) not in (meta.crawl_id, f.emptied_in)]
+    earlier = [
+        f for f in earlier if believed.get(f.field) not in (meta.folder.crawl_id, f.emptied_in)
+    ]
     emptied: set[str] = set()
     unproven: set[str] = set()
-    if earlier and not meta.is_accepted:
+    if earlier and not meta.current.is_accepted:
         now = count_values(meta, store.records, store.provenance, table)
         emptied = {f.field for f in earlier if now.has_emptied(f)}
-        unproven = {f.field for f in earlier if not meta.has_ended or now.is_short_of(f)}
+        unproven = {f.field for f in earlier if not meta.current.has_ended or now.is_short_of(f)}
     known = believed.keys() | {f.field for f in earlier}
-    if settled := {f for f in known - emptied - unproven if believed.get(f) != meta.crawl_id}:
+    if settled := {
+        f for f in known - emptied - unproven if believed.get(f) != meta.folder.crawl_id
+    }:
         with suppress(StoreError):
             journal.believe(store, table, settled)
     return sorted(emptied)

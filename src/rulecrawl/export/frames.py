@@ -24,7 +24,7 @@ def to_arrow(
     meta: bool = False,
 ) -> "pyarrow.Table":
     """The table need not be named if it is the only one."""
-    tables = choose_tables(store.meta.columns, table)
+    tables = choose_tables(store.meta.folder.columns, table)
     if len(tables) != 1:
         raise UsageError(f"name a table. The crawl has: {', '.join(tables) or 'none yet'}")
     require_extra("A data frame", "pyarrow", "parquet")

@@ -41,12 +41,12 @@ def last_written(store: Store, place: Path | None, table: str) -> int:
     """The change number up to which a file has had the table. None is standard output."""
     query = "SELECT change FROM marks WHERE place = ? AND tbl = ? AND crawl = ?"
     with _opened(store) as db:
-        found = db.execute(query, (_name(place), table, store.meta.crawl_id)).fetchone()
+        found = db.execute(query, (_name(place), table, store.meta.folder.crawl_id)).fetchone()
     return found[0] if found and found[0] <= store.records.last_change else 0
 
 
 def mark_written(store: Store, place: Path | None, tables: Iterable[str]) -> None:
-    now = store.meta.crawl_id, store.records.last_change
+    now = store.meta.folder.crawl_id, store.records.last_change
     with _opened(store) as db:
         marks = [(_name(place), table, *now) for table in tables]
         db.executemany("REPLACE INTO marks VALUES (?, ?, ?, ?)", marks)
@@ -61,7 +61,7 @@ def believed(store: Store, table: str) -> dict[str, str]:
 def believe(store: Store, table: str, fields: Iterable[str]) -> None:
     """Note that exports may write this crawl's empty values of these fields."""
     with _opened(store) as db:
-        rows = [(table, field, store.meta.crawl_id) for field in fields]
+        rows = [(table, field, store.meta.folder.crawl_id) for field in fields]
         db.executemany("REPLACE INTO believed VALUES (?, ?, ?)", rows)
 
 
@@ -75,7 +75,7 @@ class OwnFiles:
     def __init__(self, store: Store, place: Path, table: str) -> None:
         self._store = store
         self._table = table
-        self._now = _name(place), table, f"{store.meta.crawl_id} {os.urandom(8).hex()}"
+        self._now = _name(place), table, f"{store.meta.folder.crawl_id} {os.urandom(8).hex()}"
 
     def add(self, names: Iterable[str]) -> None:
         with _opened(self._store) as db:
@@ -86,15 +86,17 @@ class OwnFiles:
         """Whether the folder still has a file from before --fresh."""
         query = "SELECT name FROM files WHERE place = ? AND tbl = ? AND export NOT LIKE ?"
         with _opened(self._store) as db:
-            names = db.execute(query, (*self._now[:2], f"{self._store.meta.crawl_id} %")).fetchall()
+            names = db.execute(
+                query, (*self._now[:2], f"{self._store.meta.folder.crawl_id} %")
+            ).fetchall()
         return any((folder / name).exists() for (name,) in names)
 
     def remove_earlier(self, folder: Path) -> Inheritance:
         """Not midway. Gives what has become of the files from before --fresh."""
         meta = self._store.meta
-        if not meta.has_ended:
+        if not meta.current.has_ended:
             return Inheritance(are_removed=False)
-        own = f"{meta.crawl_id} %"
+        own = f"{meta.folder.crawl_id} %"
         earlier = "FROM files WHERE place = ? AND tbl = ? AND export != ? AND export LIKE ?"
         counts = """SELECT count(*) FILTER (WHERE export NOT LIKE ?4),
                     count(*) FILTER (WHERE export = ?3) FROM files WHERE place = ?1 AND tbl = ?2"""

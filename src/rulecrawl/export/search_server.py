@@ -43,4 +43,4 @@ class SearchServerExporter(Exporter):
 
         with closing(RestClient(self.options.name)) as server:
             marks = marks_at(server, f"/{quote(index_name(server.name_for(store.folder), table))}")
-        return any(m and (m.crawl != store.meta.crawl_id or m.has_earlier) for m in marks)
+        return any(m and (m.crawl != store.meta.folder.crawl_id or m.has_earlier) for m in marks)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from rulecrawl.export.unique_names import UniqueNames
-from rulecrawl.store.records import Stored, Values
+from rulecrawl.store.results.records import Stored, Values
 from rulecrawl.store.store import Store
 
 T = TypeVar("T")
@@ -58,22 +58,22 @@ class Selection:
     @cached_property
     def facts(self) -> dict[str, str]:
         """The column of each added fact. It gives way to a field of the same name."""
-        names = UniqueNames(self.store.meta.columns.get(self.table, ()))
+        names = UniqueNames(self.store.meta.folder.columns.get(self.table, ()))
         wanted = _FACTS if self.meta else _FACTS_OF_HISTORY if self.history else ()
         return {fact: names.claim(fact) for fact in wanted}
 
     @property
     def columns(self) -> list[str]:
-        return [*self.store.meta.columns.get(self.table, ()), *self.facts.values()]
+        return [*self.store.meta.folder.columns.get(self.table, ()), *self.facts.values()]
 
     @cached_property
     def keys(self) -> list[str]:
-        return self.store.meta.keys.get(self.table, [])
+        return self.store.meta.job.keys.get(self.table, [])
 
     @property
     def declared(self) -> dict[str, str]:
         added = {column: _FACTS[fact][0] for fact, column in self.facts.items()}
-        return self.store.meta.types.get(self.table, {}) | added
+        return self.store.meta.job.types.get(self.table, {}) | added
 
     def has_key(self, record: Stored) -> bool:
         values = map(record.values.get, self.keys)
@@ -90,7 +90,7 @@ class Selection:
 
     def lines(self) -> Iterator[list[bytes]]:
         """Chunks of records as JSON."""
-        if self.table not in self.store.meta.columns:
+        if self.table not in self.store.meta.folder.columns:
             return iter(())
         if self.facts or self.since:
             return chunks((encode(record.values) for record in self.stored()), len)

@@ -102,7 +102,7 @@ class Target:
         `then` runs before files are noted as written, so a kill ahead of it loses no change.
         """
         self._report = ExportReport()
-        tables = self.check(store.meta.columns)
+        tables = self.check(store.meta.folder.columns)
         self._exporter.write(store, tables, self._report)
         then()
         self._exporter.mark_written(store, tables)

@@ -1,1 +1,1 @@
-"""One request to one response."""
+"""From a mission to a response: credentials, redirects, the address guard and the transports."""

@@ -22,6 +22,8 @@ class _Packed(msgspec.Struct, array_like=True, gc=False):
 
 
 class Copy(NamedTuple):
+    """An archived response, and whether secrets were masked in it."""
+
     response: Response
     is_masked: bool
 

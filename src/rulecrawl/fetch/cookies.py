@@ -5,16 +5,16 @@ from typing import Any
 
 import msgspec
 
-from rulecrawl.fetch.answers import http_time
+from rulecrawl.fetch.response_policy import http_time
 from rulecrawl.model import urls
 
 MAX_COOKIE_LENGTH = 16_384
 MAX_PER_DOMAIN = 180
-# Stands before a cookie that a page's scripts must not see. No cookie holds a control character.
-HTTP_ONLY = "\x01"
 
 
 class Cookie(msgspec.Struct, frozen=True):
+    """One cookie in the jar."""
+
     name: str
     value: str
     path: str
@@ -24,12 +24,12 @@ class Cookie(msgspec.Struct, frozen=True):
     http_only: bool = False
 
     def __str__(self) -> str:
-        return HTTP_ONLY * self.http_only + (
-            f"{self.name}={self.value}" if self.name else self.value
-        )
+        return f"{self.name}={self.value}" if self.name else self.value
 
 
 class CookieJar:
+    """A crawl's cookies. The owner has the only jar, and saves its changes with each commit."""
+
     def __init__(self, saved: dict[str, bytes]) -> None:
         self._by_domain = {
             domain: msgspec.json.decode(cookies, type=list[Cookie])
@@ -37,7 +37,8 @@ class CookieJar:
         }
         self._changed: set[str] = set()
 
-    def header(self, url: str, now: float) -> str:
+    def header(self, url: str, now: float, *, for_scripts: bool = False) -> str:
+        """The Cookie header for a URL or, `for_scripts`, what `document.cookie` holds there."""
         if not self._by_domain:
             return ""
         hostname, path = _place(url)
@@ -50,6 +51,7 @@ class CookieJar:
             and (is_secure or not cookie.secure)
             and (cookie.expires is None or cookie.expires > now)
             and _is_within(path, cookie.path)
+            and not (for_scripts and cookie.http_only)
         ]
         fitting.sort(key=lambda cookie: -len(cookie.path))
         return "; ".join(map(str, fitting))

@@ -34,7 +34,7 @@ def masked(response: Response, mission: Mission, job: Job) -> Response:
     if not secrets.is_used:
         return response
     # A stranger who has an old token must not be sent the new one in its place.
-    is_named = urls.origin(response.url) in job.scope.named_origins
+    is_named = job.access.is_named(urls.origin(response.url))
 
     def mask(data: bytes) -> bytes:
         return secrets.with_placeholders(data, former=is_named)

@@ -25,6 +25,8 @@ Provider = Callable[[], Awaitable[list[str]]]
 
 
 class Proxy(NamedTuple):
+    """One proxy's address and credentials."""
+
     scheme: str
     hostname: str
     port: int
@@ -53,6 +55,8 @@ class _Health:
 
 
 class ProxyPool:
+    """Chooses a proxy for each request, and rests those that fail."""
+
     def __init__(self, job: Job, provider: Provider | None) -> None:
         self._job = job
         self._provider = provider

@@ -6,11 +6,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from rulecrawl.frontier.intake import Intake
+from rulecrawl.frontier.visits import Visit
 from rulecrawl.model.mission import Mission, default_tag
 from rulecrawl.model.outcome import Done, Lease, PageTurn
 from rulecrawl.model.reasons import End
-from rulecrawl.model.searches import needs_session
-from rulecrawl.store.chains import Chain
+from rulecrawl.model.search_requests import needs_session
+from rulecrawl.store.chain_table import Chain
 from rulecrawl.store.missions import Entry
 from rulecrawl.store.store import Store
 from rulecrawl.trust.doubts import Expectation
@@ -39,20 +40,25 @@ class Chains:
         self._table = store.chains
         self._missions = store.missions
         self._intake = intake
-        self._held: dict[str, dict[int, Any]] = {}
+        self._held: dict[str, dict[int, Visit]] = {}
         # Held outcomes whose turn has come, or whose chain has ended.
-        self.released: list[Any] = []
+        self._released: list[Visit] = []
 
     def of(self, mission: Mission) -> Chain | None:
         """None for a first page, unless it begins a second walk."""
         paging = mission.paging
         return self._table.get(paging.chain) if paging and paging.chain else None
 
-    def hold_if_early(self, mission: Mission, outcome: Any) -> bool:
+    def next_released(self) -> Visit | None:
+        return self._released.pop() if self._released else None
+
+    def hold_if_early(self, visit: Visit) -> bool:
+        """Says whether the page must wait for those before it."""
+        mission = visit.lease.mission
         chain = self.of(mission)
         if chain is None or mission.position <= chain.pages or mission.tag not in chain.ahead:
             return False
-        self._held.setdefault(chain.id, {})[mission.position] = outcome
+        self._held.setdefault(chain.id, {})[mission.position] = visit
         return True
 
     def expectation(self, chain: Chain, position: int) -> Expectation:
@@ -83,7 +89,7 @@ class Chains:
         if position < chain.pages:
             return  # It is read again because its hook had failed, and the chain has gone on.
         chain.ahead = [other for other in chain.ahead if other != entry.tag]
-        chain.session, items = self._store.meta.session, turn.items
+        chain.session, items = self._store.meta.frontier.session, turn.items
         if turn.fingerprint and not self._table.mark(
             chain, turn.fingerprint, position, turn.source
         ):
@@ -117,7 +123,7 @@ class Chains:
         chain.ending = None
         self._table.save(chain)
         if (early := self._held.get(chain.id, {}).pop(chain.pages, None)) is not None:
-            self.released.append(early)
+            self._released.append(early)
 
     def broke_off(self, mission: Mission, reason: str) -> None:
         """A page gave no reading. If the chain had got as far as it, that is the chain's end."""
@@ -137,7 +143,7 @@ class Chains:
         self.withdraw_ahead(chain, keep=tag)
         for at, later in self._table.cut(chain, position).items():
             if at > position:
-                page_id = self._missions.standing(later).id
+                page_id = self._missions.queue_state(later).id
                 self._store.staging.take(page_id)
                 self._store.rows.unconfirm(page_id)
                 self._intake.forget(later)
@@ -151,14 +157,14 @@ class Chains:
             if tag != keep:
                 self._intake.forget(tag)
         chain.ahead = []
-        self.released += self._held.pop(chain.id, {}).values()
+        self._released += self._held.pop(chain.id, {}).values()
 
     def end(self, chain: Chain, ending: str) -> None:
         self.withdraw_ahead(chain)
         if chain.repeats_from and ending in (End.REPEATED_PAGE, End.REPEATED_TOKEN):
             ending = End.REPEATED_PAGE
             for tag in self._table.cut(chain, chain.repeats_from).values():
-                self._store.staging.drop_rows(self._missions.standing(tag).id)
+                self._store.staging.drop_rows(self._missions.queue_state(tag).id)
         chain.ending = str(ending)
         self._table.save(chain)
         base = self._table.get(chain.walks) if chain.walks and chain.until is not None else None
@@ -170,7 +176,7 @@ class Chains:
         following = done.turn.following[:1] if done.turn else []
         chain.is_form = any(mission.tag is None for mission in following)
         chain.by_position = done.turn is not None and done.turn.by_position
-        if lease.offline:
+        if lease.from_archive:
             # Its pages are in the archive under the names that they were given then.
             before = self._table.baseline(chain.first)
             chain.needs_session = before is not None and before.needs_session
@@ -237,7 +243,7 @@ class Chains:
                 chain.ahead.append(own)
             elif is_next:
                 # A shorter way to the chain may have turned up since this page was queued ahead.
-                self._intake.lower(self._missions.standing(own), entry.depth, mission.url)
+                self._intake.lower(self._missions.queue_state(own), entry.depth, mission.url)
             if is_next:
                 self._intake.keep_edges(tag, entry.depth, 0, [own])
         return None
@@ -249,7 +255,7 @@ class Chains:
         base.session = walk.session
         turn = replace(turn, by_position=base.by_position)
         self._table.unmark_requests(base, mission.position)
-        page_id = self._missions.standing(base.id).id
+        page_id = self._missions.queue_state(base.id).id
         if ending := self._extend(base, entry, mission, page_id, base.id, turn):
             self.end(base, ending)
         else:

@@ -4,15 +4,15 @@ import random
 
 from rulecrawl.frontier.chains import Chains
 from rulecrawl.frontier.hosts import Hosts
-from rulecrawl.frontier.intake import Intake
-from rulecrawl.frontier.pace import backoff
 from rulecrawl.frontier.searches import Searches
+from rulecrawl.frontier.throttle import backoff
 from rulecrawl.frontier.walks import MAX_RESTARTS, Walks
 from rulecrawl.model import urls
 from rulecrawl.model.outcome import Failed
 from rulecrawl.model.reasons import Reason
-from rulecrawl.store.chains import Chain
-from rulecrawl.store.missions import Entry, State
+from rulecrawl.store.chain_table import Chain
+from rulecrawl.store.missions import Entry
+from rulecrawl.store.states import Move
 from rulecrawl.store.store import Store
 
 # Being told to wait is not the page's fault, so it may happen this many times more.
@@ -24,37 +24,42 @@ DOUBT_CEILING = 0.25
 
 
 class Endings:
-    """Owns the count of failures and the time of the next retry. The ledger calls it."""
+    """Ends missions and schedules their retries, for the router and the committer."""
 
     def __init__(
         self,
         store: Store,
         hosts: Hosts,
-        intake: Intake,
         chains: Chains,
         walks: Walks,
         searches: Searches,
         retries: int,
-        failed: int,
     ) -> None:
         self._store = store
         self._missions = store.missions
         self._hosts = hosts
-        self._intake = intake
         self._chains = chains
         self._walks = walks
         self._searches = searches
         self._retries = retries
-        self.failed = failed
-        self.next_due = store.missions.next_due()
+        self._next_due = store.missions.next_due()
+
+    @property
+    def next_due(self) -> float | None:
+        """When the next retry is due."""
+        return self._next_due
+
+    def wake_due(self, now: float) -> None:
+        if self._next_due is not None and self._next_due <= now:
+            for host in self._missions.release_due(now):
+                self._hosts.reordered(host)
+            self._next_due = self._missions.next_due()
 
     def end(
-        self, entry: Entry, state: State, status: int, reason: Reason | None, detail: str = ""
+        self, entry: Entry, move: Move, status: int, reason: Reason | None, detail: str = ""
     ) -> None:
         """The mission is over, with no rows."""
-        self._missions.finish(entry.id, entry.turn, state, status, reason, detail)
-        self._intake.queued -= 1
-        self.failed += state == "failed"
+        self._missions.finish(entry.id, entry.turn, move, status, reason, detail)
         if entry.request is not None and reason is not None:
             self._chains.broke_off(entry.original(), reason)
 
@@ -69,8 +74,8 @@ class Endings:
         is_doubtful = failure.reason is Reason.UNEXPECTED and failure.retry
         if is_doubtful:
             self._store.staging.drop_copies(entry.id)
-            pace = self._hosts[urls.host(entry.url)].pace
-            pace.slow_down(now, now, max(DOUBT_CEILING, 4 * pace.delay))
+            throttle = self._hosts[urls.host(entry.url)].throttle
+            throttle.slow_down(now, now, max(DOUBT_CEILING, 4 * throttle.delay))
         entry.attempts += 1
         is_throttled = failure.status == 429 and failure.retry_after is not None
         retries = self._retries + is_throttled * EXTRA_THROTTLED_ATTEMPTS
@@ -81,24 +86,24 @@ class Endings:
         if is_doubtful and entry.hop is not None and not is_over:
             # The redirect may be what was wrong.
             self._missions.restart(entry)
-        self._missions.wait(entry, due)
+        self._missions.set_attempts(entry, due)
         if is_over:
-            self.end(entry, "failed", failure.status, failure.reason, failure.detail)
+            self.end(entry, Move.FAIL, failure.status, failure.reason, failure.detail)
             return
         cause = failure.status, failure.reason, failure.detail
-        self._missions.finish(entry.id, entry.turn, "waiting", *cause)
-        self.next_due = due if self.next_due is None else min(due, self.next_due)
+        self._missions.finish(entry.id, entry.turn, Move.WAIT, *cause)
+        self._next_due = due if self._next_due is None else min(due, self._next_due)
 
     def restarts_chain(self, entry: Entry, *, is_refused: bool) -> bool:
         """Begin a chain again, once, if a lost session could be why this page has nothing."""
-        if entry.request is None or self._store.meta.replaying:
+        if entry.request is None or self._store.meta.current.replaying:
             return False
         mission = entry.original()
         chain = self._chains.of(mission)
         if chain is None or not 0 < mission.position == chain.pages:
             return False
         has_state = chain.needs_session or chain.is_form
-        if chain.session != self._store.meta.session:
+        if chain.session != self._store.meta.frontier.session:
             is_suspect = has_state or (is_refused and chain.is_promised)
         else:
             is_suspect = has_state and self._retries > 0 and (is_refused or chain.is_promised)
@@ -114,4 +119,4 @@ class Endings:
             self._walks.restart(chain, mission)
         else:
             detail = "the session ends before the chain gets back to this page"
-            self.end(entry, "failed", 0, Reason.LOGIN, detail)
+            self.end(entry, Move.FAIL, 0, Reason.LOGIN, detail)

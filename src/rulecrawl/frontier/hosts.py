@@ -3,8 +3,8 @@
 from collections import deque
 from heapq import heapify, heappop, heappush
 
-from rulecrawl.frontier.pace import LONGEST_PAUSE, Pace
-from rulecrawl.frontier.robots import Errand
+from rulecrawl.frontier.robots import SubRequest
+from rulecrawl.frontier.throttle import LONGEST_PAUSE, Throttle
 from rulecrawl.job.spec import FetchSpec
 from rulecrawl.store.missions import ARCHIVE, Entry, MissionTable
 
@@ -13,14 +13,16 @@ ENTRIES_IN_MEMORY = 32_768
 
 
 class Host:
+    """One host's throttle, its requests in flight, and the front of its queue."""
+
     __slots__ = (
-        "behind_robots", "blocked", "errands", "in_flight", "leased", "name", "on_disk", "pace",
-        "starting", "ticket", "window", "window_size",
+        "behind_robots", "blocked", "in_flight", "leased", "name", "on_disk", "starting",
+        "subrequests", "throttle", "ticket", "window", "window_size",
     )  # fmt: skip
 
-    def __init__(self, name: str, pace: Pace) -> None:
+    def __init__(self, name: str, throttle: Throttle) -> None:
         self.name = name
-        self.pace = pace
+        self.throttle = throttle
         # The front of the host's queue. `on_disk` says that more may lie behind it.
         self.window: deque[Entry] = deque()
         self.window_size = 1
@@ -29,15 +31,17 @@ class Host:
         self.in_flight = 0
         # The token of a lease that is on its way to a worker, if the next must wait for it.
         self.starting = 0
-        self.errands: list[Errand] = []
-        # Its pages, and these errands, are waiting for robots.txt.
+        self.subrequests: list[SubRequest] = []
+        # Its pages, and these subrequests, are waiting for robots.txt.
         self.blocked = False
-        self.behind_robots: list[Errand] = []
+        self.behind_robots: list[SubRequest] = []
         # Only the heap item with this number stands for the host. Older ones are passed over.
         self.ticket = 0
 
 
 class Hosts:
+    """Every host of the pass, in heaps by when it is ready. Tell it when a host's queue changes."""
+
     def __init__(self, missions: MissionTable, fetch: FetchSpec, pauses: dict[str, float]) -> None:
         self._missions = missions
         self._fetch = fetch
@@ -56,8 +60,10 @@ class Hosts:
     def __getitem__(self, name: str) -> Host:
         host = self._hosts.get(name)
         if host is None:
-            pace = Pace(0.0 if name == ARCHIVE else self._fetch.delay, self._pauses.get(name, 0.0))
-            host = self._hosts[name] = Host(name, pace)
+            throttle = Throttle(
+                0.0 if name == ARCHIVE else self._fetch.delay, self._pauses.get(name, 0.0)
+            )
+            host = self._hosts[name] = Host(name, throttle)
         return host
 
     def touch(self, host: Host) -> None:
@@ -84,9 +90,11 @@ class Hosts:
         return [mission_id for host in self._hosts.values() for mission_id in host.leased]
 
     def paused(self, now: float) -> int:
-        return sum(host.pace.not_before > now + host.pace.delay for host in self._hosts.values())
+        return sum(
+            host.throttle.not_before > now + host.throttle.delay for host in self._hosts.values()
+        )
 
-    def pop(self, now: float, *, errands_only: bool) -> Host | None:
+    def pop(self, now: float, *, subrequests_only: bool) -> Host | None:
         """A host with work that may start now. Touch it again once it has been dealt with."""
         sleeping, ready = self._sleeping, self._ready
         while sleeping and sleeping[0][0] <= now:
@@ -96,15 +104,15 @@ class Hosts:
         self._place_changed(now)
         while ready:
             _, _, ticket, host = ready[0]
-            is_early = now < host.pace.not_before <= now + LONGEST_PAUSE
-            if ticket == host.ticket and (is_early or (errands_only and not host.errands)):
+            is_early = now < host.throttle.not_before <= now + LONGEST_PAUSE
+            if ticket == host.ticket and (is_early or (subrequests_only and not host.subrequests)):
                 return None
             heappop(ready)
             if ticket == host.ticket:
                 return host
         return None
 
-    def next_time(self, now: float, *, errands_only: bool) -> float | None:
+    def next_time(self, now: float, *, subrequests_only: bool) -> float | None:
         """When a host will next be ready. None if no host has work that waits for a time."""
         self._place_changed(now)
         while self._ready and self._ready[0][2] != self._ready[0][3].ticket:
@@ -112,8 +120,8 @@ class Hosts:
         while self._sleeping and self._sleeping[0][1] != self._sleeping[0][2].ticket:
             heappop(self._sleeping)
         times = [self._sleeping[0][0]] if self._sleeping else []
-        if self._ready and (self._ready[0][3].errands or not errands_only):
-            times.append(min(self._ready[0][-1].pace.not_before, now + self._patience))
+        if self._ready and (self._ready[0][3].subrequests or not subrequests_only):
+            times.append(min(self._ready[0][-1].throttle.not_before, now + self._patience))
         return min(times, default=None)
 
     def _place_changed(self, now: float) -> None:
@@ -121,12 +129,12 @@ class Hosts:
             self._tickets = host.ticket = self._tickets + 1
             if host.starting or (host.in_flight >= self._fetch.per_host and host.name != ARCHIVE):
                 continue
-            if not host.errands and (host.blocked or not (host.window or self._refill(host))):
+            if not host.subrequests and (host.blocked or not (host.window or self._refill(host))):
                 continue
-            wait = host.pace.not_before - now
+            wait = host.throttle.not_before - now
             if self._patience < wait <= LONGEST_PAUSE:
-                heappush(self._sleeping, (host.pace.not_before, host.ticket, host))
-            elif host.errands:
+                heappush(self._sleeping, (host.throttle.not_before, host.ticket, host))
+            elif host.subrequests:
                 heappush(self._ready, (-1, 0, host.ticket, host))
             else:
                 heappush(self._ready, (host.in_flight, host.window[0].rank, host.ticket, host))

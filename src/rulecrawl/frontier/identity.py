@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from rulecrawl.frontier.searches import depends_on_session
 from rulecrawl.model.mission import Mission, default_tag
 from rulecrawl.model.outcome import Lease
-from rulecrawl.model.searches import is_submitted
+from rulecrawl.model.search_requests import is_submitted
 from rulecrawl.store.missions import Entry
 
 

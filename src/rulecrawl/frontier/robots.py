@@ -18,18 +18,20 @@ _AGENT_LINE = re.compile(r"(?im)^([ \t]*user[- ]?agent[ \t]*:[ \t]*)([a-z_-][\w-
 
 
 @dataclass(slots=True)
-class Errand:
+class SubRequest:
     """A request that is no mission. It waits for its turn on a host, ahead of the missions."""
 
     origin: str
     url: str
     hops: int = 0
     attempts: int = 0
-    # Told when the request may be made. Without it, the errand is for robots.txt.
+    # Told when the request may be made. Without it, the subrequest is for robots.txt.
     grant: Callable[[Lease | Failed], None] | None = None
 
 
 class Robots:
+    """One origin's rules until they expire, or the failure that kept us from reading them."""
+
     def __init__(self, text: str, agents: list[str], now: float, failure: Failed | None = None):
         self.failure = failure
         self.expires = now + (FAILURE_LIFETIME if failure else LIFETIME)

@@ -7,13 +7,15 @@ from enum import Enum, auto
 from rulecrawl.frontier.hosts import Hosts
 from rulecrawl.model import urls
 from rulecrawl.model.mission import Mission
-from rulecrawl.model.searches import is_results, is_search, is_submitted, leaves_out
-from rulecrawl.store.chains import Chain
+from rulecrawl.model.search_requests import is_results, is_search, is_submitted, leaves_out
+from rulecrawl.store.chain_table import Chain
 from rulecrawl.store.missions import Entry
 from rulecrawl.store.store import Store
 
 
 class Admission(Enum):
+    """What is to become of a request that may depend on the site's session."""
+
     SEND = auto()
     WAIT = auto()
     # The session may hold another search by now, so this one must begin again.
@@ -46,15 +48,15 @@ class Searches:
         # By host and page type: whether its searches are kept in the session.
         self._are_kept: dict[tuple[str, str], bool] = {}
         # A resumed run relies on the stored holder, so it must be on disk before a request is sent.
-        self.needs_commit = False
+        self._needs_saving = False
         store.missions.release_parked()
-        for host, search in list(store.meta.searches.items()):
+        for host, search in list(store.meta.frontier.searches.items()):
             chain = store.chains.get(search)
             if chain and chain.needs_session and chain.ending is None:
                 self._sessions[host] = _Session({search}, search, is_exclusive=True)
                 self._are_kept[host, chain.page] = True
             else:
-                del store.meta.searches[host]
+                del store.meta.frontier.searches[host]
 
     def concerns(self, entry: Entry) -> bool:
         """A quick test that rules out nearly every plain link."""
@@ -92,7 +94,7 @@ class Searches:
             self._are_kept[kind] = True
             if session.holds == search:
                 session.is_exclusive = True
-                self._store.meta.searches[host] = search
+                self._store.meta.frontier.searches[host] = search
             return
         # One that waits to be tried again begins anew, unless it is part-way through redirects.
         if hop is None:
@@ -109,9 +111,13 @@ class Searches:
             session.is_exclusive = False
             self._release(host, session, everyone=not self._are_kept.get((host, entry.page)))
 
+    def take_need_to_save(self) -> bool:
+        needs_saving, self._needs_saving = self._needs_saving, False
+        return needs_saving
+
     def lose_sessions(self) -> None:
         """A new login has replaced them."""
-        self._store.meta.searches.clear()
+        self._store.meta.frontier.searches.clear()
         for session in self._sessions.values():
             session.holds = None
 
@@ -137,7 +143,7 @@ class Searches:
             return Admission.WAIT
         session.active.add(search)
         session.holds, session.is_exclusive = None if has_others else search, goes_alone
-        self.needs_commit |= self._store.meta.searches.pop(host, None) is not None
+        self._needs_saving |= self._store.meta.frontier.searches.pop(host, None) is not None
         return Admission.SEND
 
     def _go_on(self, host: str, page: str, search: str) -> Admission:

@@ -5,6 +5,8 @@ MAX_VAIN_LOGINS = 3
 
 
 class Sessions:
+    """Counts logins, and whether pages have opened since the last one."""
+
     def __init__(self, has_login: bool) -> None:
         self.needs_login = has_login
         # How many logins there have been.

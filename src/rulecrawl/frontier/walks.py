@@ -9,7 +9,7 @@ from rulecrawl.frontier.intake import Intake
 from rulecrawl.model.mission import Mission, Paging
 from rulecrawl.model.outcome import Batch, Done
 from rulecrawl.model.reasons import End, Reason
-from rulecrawl.store.chains import Chain
+from rulecrawl.store.chain_table import Chain
 from rulecrawl.store.missions import ARCHIVE
 from rulecrawl.store.store import Store
 from rulecrawl.trust.listings import may_have_slipped
@@ -34,13 +34,13 @@ class Walks:
         """Walk each chain that an item may have slipped by. `kept` names types that lose none."""
         self._items.clear()
         has_begun = False
-        for chain in self._table.all() if self._store.meta.pass_number > 1 else ():
+        for chain in self._table.all() if self._store.meta.current.pass_number > 1 else ():
             has_end = chain.ending in list(End) or chain.ending == Reason.DEAD
             if chain.walks or chain.is_checked or not has_end or chain.page in kept:
                 continue
             chain.is_checked = True
             self._table.save(chain)
-            is_offline = self._store.missions.standing(chain.first).host == ARCHIVE
+            is_offline = self._store.missions.queue_state(chain.first).host == ARCHIVE
             if self._had_second_look(chain) if is_offline else self._may_have_slipped(chain):
                 self._walk(chain, None, is_offline=is_offline)
                 has_begun = True
@@ -114,7 +114,12 @@ class Walks:
         mission = first.original()
         mission = replace(mission, tag=name, paging=replace(mission.paging or Paging(), chain=name))
         self._intake.renew(name, is_due=not is_offline)
-        place = first.depth, first.referrer, first.phase, self._store.missions.standing(base.id).id
+        place = (
+            first.depth,
+            first.referrer,
+            first.phase,
+            self._store.missions.queue_state(base.id).id,
+        )
         self._intake.offer([mission], *place, trusted=True, offline=is_offline)
 
     @staticmethod

@@ -6,15 +6,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import msgspec
 
+from rulecrawl.job.access import AccessPolicy
 from rulecrawl.job.dollar import as_field_map
-from rulecrawl.job.missions import MissionTemplate
-from rulecrawl.job.reading import read_data
+from rulecrawl.job.job_file import read_data
+from rulecrawl.job.request_specs import MissionTemplate
 from rulecrawl.job.scope import Scope
-from rulecrawl.job.secrets import REFERENCE, Secrets
+from rulecrawl.job.secrets import Secrets
 from rulecrawl.job.settings import Settings
 from rulecrawl.job.spec import FieldSpec, FollowSpec, JobSpec, PageSpec, listed, placed
 from rulecrawl.job.starts import Start
@@ -54,55 +55,63 @@ def folder_of(path: Path) -> Path:
 
 
 class Job:
+    """A job file or a Crawler's keys, checked and ready to run. Nearly everything reads it.
+
+    It is frozen once made. All that a run learns about hosts, credentials and secrets is in
+    `access`. Giving `secrets` shares another job's.
+    """
+
     def __init__(
         self,
         data: Any,
         path: Path | None = None,
         variables: Mapping[str, Any] | None = None,
         environment: Mapping[str, str] = os.environ,
+        secrets: Secrets | None = None,
     ) -> None:
-        self.spec = spec = validate(data, JobSpec)
-        self.path = path
-        self.folder = default_folder(path, spec.name) if path else None
-        self.home = path.parent if path else Path()
-        self.pages = {name: page or PageSpec() for name, page in spec.pages.items()}
+        spec = validate(data, JobSpec)
+        self.spec: Final = spec
+        self.path: Final = path
+        self.folder: Final = default_folder(path, spec.name) if path else None
+        self.home: Final = path.parent if path else Path()
+        self.pages: Final = {name: page or PageSpec() for name, page in spec.pages.items()}
         if path and not self.pages and not spec.handlers:
             raise JobError("pages", "give at least one page type")
         if spec.files and spec.files.startswith("~"):
             raise JobError("files", 'this would make a folder named "~". Write the full path.')
 
         # Only a job file can read the environment.
-        self.secrets = Secrets(reads_environment=path is not None, environment=environment)
-        self.overrides = dict(variables or {})
-        self.vars = _override(spec.vars, variables or {})
+        secrets = secrets or Secrets(reads_environment=path is not None, environment=environment)
+        self.secrets: Final = secrets
+        self.overrides: Final = dict(variables or {})
+        self.vars: Final = _override(spec.vars, variables or {})
         from_login = as_field_map(spec.login.fields, "login.fields") if spec.login else {}
-        self.secrets.is_used = bool(from_login)
-        self.names = Names(self.vars, self.secrets, (), variables or (), list(from_login))
-        self.settings = Settings(spec.fetch, self.names, self.home)
-        self.encoding = self.settings.encoding
-        self.scope = Scope(spec.scope)
-        # Passwords written in URLs, by origin. They are kept out of missions.
-        self.logins: dict[str, str] = {}
+        if from_login:
+            secrets.expect_placeholders()
+        self.names: Final = Names(self.vars, secrets, (), variables or (), list(from_login))
+        self.settings: Final = Settings(spec.fetch, self.names, self.home)
+        self.encoding: Final = self.settings.encoding
+        self.access: Final = AccessPolicy(Scope(spec.scope), secrets)
 
         # For page types that are not always fetched again: how old a page may be, in seconds.
-        self.max_ages = {
+        self.max_ages: Final = {
             name: _age(page.revisit, f"pages.{name}.revisit")
             for name, page in self.pages.items()
             if page.revisit != "always"
         }
-        self.paged = self._paged_names()
-        self.starts = [Start(start, self, place) for start, place in placed(spec.start, "start")]
+        self.paged: Final = self._paged_names()
+        starts = placed(spec.start, "start")
+        self.starts: Final = [Start(start, self, place) for start, place in starts]
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if hasattr(self, name):
+            raise AttributeError(f"a job is frozen, so its {name} cannot be changed")
+        super().__setattr__(name, value)
 
     @classmethod
     def load(cls, path: Path, variables: Mapping[str, Any] | None = None) -> "Job":
         with mistakes_in(path):
             return cls(read_data(path), path, variables)
-
-    def name_origin(self, origin: str, login: str) -> None:
-        self.scope.name(origin)
-        if login:
-            self.logins[origin] = login
-            self.secrets.hide(REFERENCE.sub("", login.partition(":")[2]))
 
     def mission_template(self, spec: Any, names: Names, place: str) -> MissionTemplate:
         """Compile a mission, and take its origin as one that the job names."""
@@ -113,14 +122,14 @@ class Job:
                 problem = "a host cannot be a secret, as every link repeats it. Use vars and --var."
                 raise JobError(place, problem)
         if written_origin := template.written_origin():
-            self.name_origin(*written_origin)
+            self.access.name(*written_origin)
         return template
 
     def concealed(self, mission: Mission) -> Mission:
         """The mission as it may be stored, with a reference wherever it repeats a secret."""
         if not self.secrets.is_used:
             return mission
-        is_named = urls.origin(mission.url) in self.scope.named_origins
+        is_named = self.access.is_named(urls.origin(mission.url))
         return self.secrets.conceal(mission, is_named=is_named)
 
     def archives(self, page_name: str | None) -> bool:

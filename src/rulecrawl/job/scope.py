@@ -1,4 +1,4 @@
-"""Where a crawl may go, and where its credentials may."""
+"""Which links a crawl follows, by their host and their URL."""
 
 import re
 from collections import Counter
@@ -48,6 +48,8 @@ def url_matches(patterns: Iterable[Pattern], url: str) -> bool:
 
 
 class UrlFilter:
+    """A pair of `allow` and `deny` lists."""
+
     def __init__(self, allow: Texts | None, deny: Texts | None, place: str) -> None:
         self._allow = compile_patterns(allow, f"{place}.allow")
         self._deny = compile_patterns(deny, f"{place}.deny")
@@ -60,23 +62,17 @@ class UrlFilter:
 
 
 class Scope:
+    """The job's `scope`. Without `hosts`, it widens to the hosts that the crawl starts from."""
+
     def __init__(self, spec: ScopeSpec) -> None:
         self._filter = UrlFilter(spec.allow, spec.deny, "scope")
         self.is_default = spec.hosts is None
         self._hosts: set[str] = set()
         self._suffixes: tuple[str, ...] = ()
-        # Hosts that may be private addresses, and origins that may receive credentials.
-        self.named_hosts: set[str] = set()
-        self.named_origins: set[str] = set()
+        # The names in `hosts`, other than wildcards.
+        self.listed_hosts: list[str] = []
         for entry, place in placed(spec.hosts, "scope.hosts"):
             self._add_entry(entry, place)
-
-    def name(self, origin: str) -> None:
-        """Take note of an origin that the job itself writes."""
-        host = origin.partition("://")[2]
-        self.named_hosts.add(urls.hostname(host))
-        self.named_origins.update((origin, f"https://{host}"))
-        self.widen(host)
 
     def widen(self, host: str) -> bool:
         """Add a host and its www twin to the default scope. Says whether anything was new."""
@@ -115,4 +111,4 @@ class Scope:
             self._suffixes += (f".{host}",)
         else:
             self._hosts.add(host)
-            self.named_hosts.add(urls.hostname(host))
+            self.listed_hosts.append(urls.hostname(host))

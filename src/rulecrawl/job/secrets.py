@@ -2,6 +2,7 @@
 
 import os
 import re
+import traceback
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
@@ -116,6 +117,15 @@ class Secrets:
         if name in self.environment:
             self._values[name] = self.environment[name]
             self.hide(self._values[name], f"${{{name}}}")
+
+    def expect_placeholders(self) -> None:
+        """Responses may hold secrets that the job does not declare: a login's, or a former one."""
+        self.is_used = True
+
+    def describe(self, error: BaseException) -> str:
+        """An exception with its traceback, masked, as text that can be stored."""
+        trace = "".join(traceback.format_exception(error)).strip()
+        return self.mask(trace).encode(errors="replace").decode()
 
     def stands_after(self, name: str, lead: str) -> None:
         """Note that the job sends the secret right after this text, such as `key=`."""

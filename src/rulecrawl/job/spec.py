@@ -20,7 +20,7 @@ SELECTOR_KINDS = (
 
 
 class Spec(msgspec.Struct, forbid_unknown_fields=True, frozen=True, omit_defaults=True):
-    pass
+    """A part of a job file. An unknown key in it is an error."""
 
 
 class SelectorSpec(Spec, frozen=True):
@@ -88,6 +88,8 @@ Fields = dict[str, Field] | list[DollarRule]
 
 
 class RequestSpec(Spec, frozen=True):
+    """The keys that describe a request, wherever a job has one."""
+
     url: Any = None
     method: str | None = None
     data: dict[str, Any] | str | None = None

@@ -3,28 +3,46 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import msgspec
 from msgspec.structs import replace
 
 from rulecrawl.job.repeats import Listing, Ranges
-from rulecrawl.job.spec import StartSpec
-from rulecrawl.job.templates import names_in
+from rulecrawl.job.request_specs import MissionTemplate
+from rulecrawl.job.spec import PageSpec, StartSpec
+from rulecrawl.job.templates import Names, names_in
 from rulecrawl.model.errors import JobError
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.outcome import Refusal
 from rulecrawl.model.reasons import Reason
 
-if TYPE_CHECKING:
-    from rulecrawl.job.job import Job
-
 # A bad line in a list is skipped and counted. If this many are all bad, it is the job that is.
 _TRIED = 100
 
 
+class StartContext(Protocol):
+    """What a start needs of the job that it is a part of."""
+
+    @property
+    def pages(self) -> dict[str, PageSpec]: ...
+    @property
+    def names(self) -> Names: ...
+    @property
+    def paged(self) -> dict[str, Any]: ...
+    @property
+    def encoding(self) -> str | None: ...
+    @property
+    def home(self) -> Path: ...
+    def names_used_by(self, page_name: str | None) -> set[str]: ...
+    def mission_template(self, spec: Any, names: Names, place: str) -> MissionTemplate: ...
+
+
 class Start:
-    def __init__(self, written: str | StartSpec, job: "Job", place: str) -> None:
+    """A start mission, repeated for each of its `for` values. They are read as they are needed."""
+
+    def __init__(self, written: str | StartSpec, job: StartContext, place: str) -> None:
         self.spec = spec = StartSpec(written) if isinstance(written, str) else written
         self.place = place
         self._job = job

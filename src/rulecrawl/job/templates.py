@@ -22,14 +22,20 @@ Escape = Callable[[str, str], str]
 
 
 class Name(NamedTuple):
+    """A part of a template that a value fills."""
+
     name: str
 
 
 class Reference(NamedTuple):
+    """A part of a template that names a secret."""
+
     name: str
 
 
 class Constant(NamedTuple):
+    """A value with nothing to fill in."""
+
     value: Any
 
 
@@ -52,6 +58,8 @@ class Names:
 
 
 class Template:
+    """Text with slots, which is parsed once and filled many times."""
+
     def __init__(self, source: Any, names: Names, place: str) -> None:
         self.parts: list[str | Name | Reference | Constant] = []
         if is_raw(source):

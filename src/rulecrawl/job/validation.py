@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from rulecrawl.job.reading import MAX_DEPTH
+from rulecrawl.job.job_file import MAX_DEPTH
 from rulecrawl.model.errors import JobError, unknown
 
 T = TypeVar("T")

@@ -8,6 +8,8 @@ import msgspec
 from rulecrawl.model import urls
 
 METHODS = ("GET", "POST", "PUT", "DELETE")
+# The most redirects that one request may lead through.
+MAX_HOPS = 20
 
 
 class Paging(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -28,11 +30,11 @@ class Paging(msgspec.Struct, frozen=True, omit_defaults=True):
     instead: "Mission | None" = None
 
 
-class Mission(msgspec.Struct, omit_defaults=True, repr_omit_defaults=True):
+class PublicMission(msgspec.Struct, omit_defaults=True, repr_omit_defaults=True):
     """One request. `data` is a form or raw text, `json` a JSON body, `page` its page type.
 
     A tag is fetched once a pass. Without one, the page type, method, URL, body and carried
-    values make it.
+    values make it. Programs know this class as `rulecrawl.Mission`.
     """
 
     url: str
@@ -43,18 +45,8 @@ class Mission(msgspec.Struct, omit_defaults=True, repr_omit_defaults=True):
     page: str | None = None
     tag: str | None = None
     carry: dict[str, Any] = {}
-    encoding: str = "utf-8"
-    # If set, `${NAME}` in the URL, headers and body is resolved on sending, and `$$` is a `$`.
-    references: bool = False
     # If set, the URL is fetched and this form in it is submitted, with `data` overriding.
     form: str | None = None
-    kind: Literal["page", "sitemap", "file"] = "page"
-    paging: Paging | None = None
-
-    @property
-    def position(self) -> int:
-        """How many pages come before it in its chain."""
-        return self.paging.index if self.paging else 0
 
     @property
     def has_body(self) -> bool:
@@ -63,6 +55,31 @@ class Mission(msgspec.Struct, omit_defaults=True, repr_omit_defaults=True):
     @property
     def is_plain(self) -> bool:
         """Whether the URL and page type say everything about this mission."""
+        return self.method == "GET" and not (
+            self.headers or self.carry or self.form or self.has_body
+        )
+
+
+class Mission(PublicMission):
+    """A mission with what the crawl itself keeps about it."""
+
+    encoding: str = "utf-8"
+    # If set, `${NAME}` in the URL, headers and body is resolved on sending, and `$$` is a `$`.
+    references: bool = False
+    kind: Literal["page", "sitemap", "file"] = "page"
+    paging: Paging | None = None
+
+    @classmethod
+    def of(cls, given: PublicMission) -> "Mission":
+        return given if isinstance(given, cls) else cls(**msgspec.structs.asdict(given))
+
+    @property
+    def position(self) -> int:
+        """How many pages come before it in its chain."""
+        return self.paging.index if self.paging else 0
+
+    @property
+    def is_plain(self) -> bool:
         extras = self.headers or self.carry or self.references or self.form or self.paging
         return self.method == "GET" and self.kind == "page" and not (extras or self.has_body)
 

@@ -10,6 +10,16 @@ from rulecrawl.model.reasons import End, Problem, Reason
 FILE_MARK = "\ufdd0"
 # Inside the folder for downloads.
 PARTIAL_FOLDER = ".partial"
+# How many tags a process remembers, so as not to offer them again. The store has them all.
+MAX_SEEN = 250_000
+
+
+class File(msgspec.Struct, frozen=True, gc=False):
+    """A download that is in place, under the name of its content."""
+
+    name: str
+    # The header lines that ask whether it has changed.
+    conditions: dict[str, str] = {}
 
 
 class Lease(msgspec.Struct, tag=True, omit_defaults=True, gc=False):
@@ -23,22 +33,25 @@ class Lease(msgspec.Struct, tag=True, omit_defaults=True, gc=False):
     route: str = ""
     # The origin before any redirect.
     home: str = ""
+    # The Cookie header from the jar and, if the job renders, the part that scripts may see.
     cookies: str = ""
+    script_cookies: str = ""
     for_robots: bool = False
     # The mission as it was queued, if redirects have changed it.
     original: Mission | None = None
-    # What an earlier pass kept: a packed response, or for a download a packed File.
-    copy: bytes | None = None
-    # The copy is to be read as it is, with no request.
-    offline: bool = False
+    # What an earlier pass kept: a page's response, packed, or a download's file.
+    archived: bytes | None = None
+    known_file: File | None = None
+    # That is to be taken as it is, with no request.
+    from_archive: bool = False
     # How many logins came before it.
     session: int = 0
     # None of the job's credentials may go with it.
     anonymous: bool = False
     # Its host's next request waits to hear that this one has started.
     is_paced: bool = False
-    # How many of the owner's facts a worker must have before it begins.
-    facts: int = 0
+    # The version of the access policy that a worker must have before it begins.
+    policy_version: int = 0
     # After the first pass: how many links the page had when it was last read.
     had_links: int | None = None
 
@@ -55,6 +68,8 @@ class Batch(msgspec.Struct, array_like=True, gc=False):
 
 
 class Note(msgspec.Struct, array_like=True, gc=False):
+    """A problem that one rule had on a page, with how often and an example."""
+
     problem: Problem
     rule: str
     count: int = 1
@@ -90,22 +105,25 @@ class PageTurn(msgspec.Struct, gc=False):
     sequence: list[int] = []
 
 
-class File(msgspec.Struct, frozen=True, gc=False):
-    name: str
-    # The header lines that ask whether it has changed.
-    conditions: dict[str, str] = {}
+class LeaseMessage(msgspec.Struct, tag=True, kw_only=True, omit_defaults=True, gc=False):
+    """News of one lease, with what the server said that bears on politeness and cookies."""
 
-
-class Outcome(msgspec.Struct, tag=True, kw_only=True, omit_defaults=True, gc=False):
     token: int = 0
     status: int = 0
     cookies: tuple[str, ...] = ()
     retry_after: float | None = None
+
+
+class Outcome(LeaseMessage, kw_only=True):
+    """How a lease ended. It is only data, and has no effect until the owner commits it."""
+
     # The response, packed for the archive.
     copy: bytes | None = None
 
 
 class Done(Outcome):
+    """A page has been read: these are its rows, its links and its place in a chain."""
+
     batches: list[Batch] = []
     missions: list[Mission] = []
     refusals: list[Refusal] = []
@@ -118,6 +136,8 @@ class Done(Outcome):
 
 
 class Downloaded(Outcome):
+    """A file is in place."""
+
     file: File
 
 
@@ -125,21 +145,13 @@ class Expired(Outcome):
     """The site no longer accepts the login."""
 
 
-class Started(Outcome):
-    """The request is going out now, however long its lease was on the way."""
-
-
-class Lost(Outcome):
-    """Its worker went away. If it died, the page may be why."""
-
-    died: bool = False
-
-
-class Answered(Outcome):
-    """The request is over, so its host is free. A page in the browser has more to come."""
+class Completed(Outcome):
+    """A sub-request is over. Its response stays with the worker."""
 
 
 class Redirected(Outcome):
+    """The mission goes on as this request, once that has had its turn on its own host."""
+
     mission: Mission
 
 
@@ -150,30 +162,26 @@ class Rerouted(Outcome):
 
 
 class Skipped(Outcome):
+    """The mission gives no rows, and that is no failure."""
+
     reason: Reason
     detail: str = ""
 
 
 class Failed(Outcome):
+    """The attempt failed. With `retry`, another may do better."""
+
     reason: Reason
     detail: str = ""
     retry: bool = False
 
 
 class RobotsRead(Outcome):
+    """An origin's robots.txt, which is empty if it has none."""
+
     text: str
 
 
 AnyOutcome = (
-    Done
-    | Downloaded
-    | Expired
-    | Started
-    | Lost
-    | Answered
-    | Redirected
-    | Rerouted
-    | Skipped
-    | Failed
-    | RobotsRead
+    Done | Downloaded | Expired | Completed | Redirected | Rerouted | Skipped | Failed | RobotsRead
 )

@@ -6,6 +6,8 @@ from rulecrawl.model.errors import RulecrawlError
 
 
 class Reason(StrEnum):
+    """Why a mission was skipped or has failed. Users see these names."""
+
     # Not requested
     BAD_URL = "bad_url"
     NOT_HTTP = "not_http"

@@ -8,6 +8,8 @@ _CHARSET = re.compile(r"""charset\s*=\s*["']?\s*([^\s;,"']+)""", re.IGNORECASE)
 
 
 class Response(msgspec.Struct, frozen=True, gc=False):
+    """What a server answered, with its body unpacked."""
+
     url: str
     status: int = 200
     content_type: str = ""

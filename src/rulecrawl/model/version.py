@@ -1,1 +1,3 @@
-__version__ = "0.1.0"
+"""The version of rulecrawl. A fleet's workers must have their owner's."""
+
+__version__ = "0.2.0.dev0"

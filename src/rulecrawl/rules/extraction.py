@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from rulecrawl.document.document import Document
 from rulecrawl.document.registry import FORMATS, FormatName
 from rulecrawl.job.job import Job, mistakes_in
-from rulecrawl.job.reading import read_data
+from rulecrawl.job.job_file import read_data
 from rulecrawl.job.secrets import map_text
 from rulecrawl.job.spec import PageSpec
 from rulecrawl.job.validation import validate

@@ -12,7 +12,7 @@ from rulecrawl.search.layout import SearchLayout
 from rulecrawl.search.query import Phrase, SearchQuery
 from rulecrawl.search.text import fold, fold_all, has_unspaced
 from rulecrawl.search.values import texts_of
-from rulecrawl.store.records import Values
+from rulecrawl.store.results.records import Values
 
 # Among this many of the best matches, those on whole words come first. A lone character is
 # seldom a word, so that search would mostly read them all for nothing.

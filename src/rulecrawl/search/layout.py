@@ -34,7 +34,7 @@ def check(settings: Mapping[str, SearchSpec], columns: Mapping[str, Collection[s
 
 def layout_of(meta: Meta, table: str, settings: Mapping[str, SearchSpec]) -> SearchLayout:
     spec = settings.get(table) or SearchSpec()
-    columns, types = list(meta.columns[table]), meta.types.get(table, {})
+    columns, types = list(meta.folder.columns[table]), meta.job.types.get(table, {})
     texts = {name: 1.0 for name in columns if types.get(name, "text") == "text"}
 
     def present(weights: Mapping[str, float] | None) -> dict[str, float]:

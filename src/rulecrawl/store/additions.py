@@ -16,6 +16,8 @@ _TAKEN = "taken"
 
 
 class Addition(msgspec.Struct):
+    """Start missions that another process has handed to the crawl."""
+
     missions: list[Mission]
     # No more will come, so a crawl that is kept open may finish.
     is_last: bool = False

@@ -33,6 +33,8 @@ class Archive:
 
 
 class Files:
+    """The downloads that are in place, by the tags of their missions."""
+
     def __init__(self, db: sqlite3.Connection, folder: Path) -> None:
         self._db = db
         self.folder = folder

@@ -8,7 +8,7 @@ import msgspec
 from rulecrawl.model.holds import is_too_much
 from rulecrawl.store.meta import DiscardedFill, Meta
 from rulecrawl.store.provenance import Provenance, differ
-from rulecrawl.store.records import Records
+from rulecrawl.store.results.records import Records
 
 # Fills are remembered for this many sets of --var values, as a date may give a new one each night.
 _MOST_VAR_SETS = 10
@@ -28,20 +28,20 @@ def judge_inherited(meta: Meta, table: str, missing: int, now: int) -> Inheritan
 
     `now` is how many records of the table this crawl has.
     """
-    old = meta.discarded
-    if not missing or not meta.has_ended or table in meta.kept_tables:
+    old = meta.folder.discarded
+    if not missing or not meta.current.has_ended or table in meta.job.kept_tables:
         return Inheritance(are_removed=False)
     note = f"{table}: kept {missing:,} from before --fresh that this crawl has not found"
-    if old and any(differ(meta.vars, saved) for saved in old.vars):
+    if old and any(differ(meta.job.vars, saved) for saved in old.vars):
         return Inheritance(False, f"{note}, as they may be from other --var values")
-    if meta.is_accepted:
+    if meta.current.is_accepted:
         return Inheritance(are_removed=True)
-    if old and set(old.starts) - set(meta.starts):
+    if old and set(old.starts) - set(meta.job.starts):
         return Inheritance(False, f"{note}, as they may be from other starts. accept removes them")
     before = (old and old.sizes.get(table)) or missing + now
-    if meta.is_sound and not is_too_much(before - now, before, meta.max_loss):
+    if meta.judgement.is_sound and not is_too_much(before - now, before, meta.job.max_loss):
         return Inheritance(are_removed=True)
-    why = "that is over checks.max_loss" if meta.is_sound else "it may have missed them"
+    why = "that is over checks.max_loss" if meta.judgement.is_sound else "it may have missed them"
     return Inheritance(False, f"{note}, as {why}. accept removes them", is_held=True)
 
 
@@ -67,20 +67,22 @@ class ValueCounts(NamedTuple):
 
 def count_values(meta: Meta, records: Records, provenance: Provenance, table: str) -> ValueCounts:
     """Read a whole table. Records that other --var values gave are left out."""
-    since = meta.started_at if provenance.other_passes() else 0.0
+    since = meta.current.started_at if provenance.other_passes() else 0.0
     count, filled = 0, Counter[str]()
     defaults = defaults_of(meta, table)
     for record in records.stored(table):
         if record.last_seen >= since:
             count += 1
             filled.update([n for n, v in record.values.items() if is_value(v, defaults.get(n))])
-    return ValueCounts(count, filled, meta.max_loss)
+    return ValueCounts(count, filled, meta.job.max_loss)
 
 
 def defaults_of(meta: Meta, table: str) -> dict[str, Any]:
     """Return the `default` of each field that has one, from the page types that give the table."""
-    pages = (page for page, tables in meta.fields.items() if table in tables)
-    return {name: value for page in pages for name, value in meta.defaults.get(page, {}).items()}
+    pages = (page for page, tables in meta.job.fields.items() if table in tables)
+    return {
+        name: value for page in pages for name, value in meta.job.defaults.get(page, {}).items()
+    }
 
 
 def is_value(value: Any, default: Any) -> bool:
@@ -97,9 +99,9 @@ def comparable_fills(meta: Meta, table: str) -> list[DiscardedFill]:
     """Return the fills from before --fresh that had today's rule and --var values."""
     return [
         fill
-        for fill in (meta.discarded.fills if meta.discarded else ())
-        if fill.table == table and fill.field in meta.columns.get(table, ())
-        if fill.rule == _rule_of(meta, table, fill.field) and not differ(meta.vars, fill.vars)
+        for fill in (meta.folder.discarded.fills if meta.folder.discarded else ())
+        if fill.table == table and fill.field in meta.folder.columns.get(table, ())
+        if fill.rule == _rule_of(meta, table, fill.field) and not differ(meta.job.vars, fill.vars)
     ]
 
 
@@ -109,16 +111,18 @@ def fills_to_remember(meta: Meta, records: Records, provenance: Provenance) -> l
     An earlier fill lasts while exports may still hold its values: if the field has gone empty
     since, or this crawl has too few records to say.
     """
-    before = meta.discarded.fills if meta.discarded else []
+    before = meta.folder.discarded.fills if meta.folder.discarded else []
     # The crawl may have been stopped before it gave a table, or even took up its rules.
-    fills = [f for f in before if f.table not in meta.columns or differ(meta.vars, f.vars)]
-    asked = msgspec.json.encode(meta.vars, order="sorted").decode()
-    for table in meta.columns:
+    fills = [
+        f for f in before if f.table not in meta.folder.columns or differ(meta.job.vars, f.vars)
+    ]
+    asked = msgspec.json.encode(meta.job.vars, order="sorted").decode()
+    for table in meta.folder.columns:
         now = count_values(meta, records, provenance, table)
         unproven = set()
-        for old in () if meta.is_accepted else comparable_fills(meta, table):
+        for old in () if meta.current.is_accepted else comparable_fills(meta, table):
             if now.has_emptied(old):
-                fills.append(msgspec.structs.replace(old, emptied_in=meta.crawl_id))
+                fills.append(msgspec.structs.replace(old, emptied_in=meta.folder.crawl_id))
             elif now.is_short_of(old):
                 fills.append(old)
                 unproven.add(old.field)
@@ -137,8 +141,8 @@ def _rule_of(meta: Meta, table: str, field: str) -> str:
     A field that is carried in, or is in a table of sub-rows, has only its page type's digest.
     """
     digests = []
-    for page, tables in meta.fields.items():
-        if field in tables.get(table, ()) and (edition := meta.editions.get(page)):
+    for page, tables in meta.job.fields.items():
+        if field in tables.get(table, ()) and (edition := meta.job.editions.get(page)):
             is_own = table == next(iter(tables)) and field in edition.fields
             digests.append(edition.fields[field] if is_own else edition.digest)
     return " ".join(sorted(digests))

@@ -1,11 +1,14 @@
-"""What a crawl folder knows besides its tables. It is saved whole with every commit."""
+"""What a crawl folder knows besides its tables. It is saved whole with every commit.
 
-from typing import Any
+It comes in sections, and each has one package that writes it. Any package may read them.
+"""
+
+from typing import Any, NamedTuple
 
 import msgspec
 
 from rulecrawl.model.holds import Held
-from rulecrawl.model.messages import Node
+from rulecrawl.model.nodes import Node
 
 
 class Edition(msgspec.Struct):
@@ -40,8 +43,8 @@ class Discarded(msgspec.Struct):
     fills: list[DiscardedFill] = []
 
 
-class Meta(msgspec.Struct):
-    """The state of the latest pass, and what the crawl remembers of its job."""
+class PassState(msgspec.Struct):
+    """How far the latest pass has got. The engine writes it."""
 
     pass_number: int = 0
     started_at: float = 0.0
@@ -49,52 +52,39 @@ class Meta(msgspec.Struct):
     ended_at: float | None = None
     # The pass has ended, and its output has been written.
     closed: bool = True
-    # The clock at the last commit.
-    saved_at: float = 0.0
     # The pass reads the archive, and makes no request.
     replaying: bool = False
     phase: int = 1
     starts_fed: int = 0
     starts_left: bool = True
-    start_rank: int = 0
-    # Hosts that start URLs redirected to.
-    widened: list[str] = []
-    # Hosts that hooks sent requests to.
-    trusted: list[str] = []
+    # Some of the last pass's starts were taken away for this one.
+    has_other_starts: bool = False
     nodes: list[Node] = []
     # By page type: pages fetched since then are not due in this pass.
     fresh_since: dict[str, float] = {}
-
-    # Rises with each run and each login, after which a site may have forgotten us.
-    session: int = 0
-    is_logged_in: bool = False
-    # A digest of the job's `login`.
-    login: str = ""
-    # By host: the search that the site's session is known to hold.
-    searches: dict[str, str] = {}
-
     # By table: the records that the pass answers for, as it began.
     sizes: dict[str, int] = {}
-    held: list[Held] = []
     is_accepted: bool = False
     # It kept a page on which the rules found nothing.
     has_blanks: bool = False
-    # It met nothing that could have hidden a record.
-    is_sound: bool = False
     # The latest pass that came to its end, and the latest that was no replay.
     last_ended: int = 0
     last_fetching: int = 0
 
-    # Tells this crawl from another in the same folder, after --fresh.
-    crawl_id: str = ""
-    discarded: Discarded | None = None
-    last_change: int = 0
+    @property
+    def has_ended(self) -> bool:
+        return self.closed or self.ended_at is not None
+
+
+class JobSummary(msgspec.Struct):
+    """What the folder remembers of its job, so as to be read without it. The engine writes it."""
+
     fingerprint: str = ""
     # A digest of each of the job's starts, and one of all those given to a Crawler.
     starts: list[str] = []
     given_starts: str = ""
-    # Some were taken away for this pass.
-    has_other_starts: bool = False
+    # A digest of the job's `login`.
+    login: str = ""
     vars: dict[str, Any] = {}
     max_loss: float = 0.3
     # The tables whose records never leave.
@@ -106,15 +96,77 @@ class Meta(msgspec.Struct):
     fields: dict[str, dict[str, list[str]]] = {}
     # By page type and field.
     defaults: dict[str, dict[str, Any]] = {}
-    columns: dict[str, list[str]] = {}
     # By table: the fields that identify a record, and the types that the rules declare.
     keys: dict[str, list[str]] = {}
     types: dict[str, dict[str, str]] = {}
     # Where rows of one record disagree, the page type with the higher number wins.
     page_order: dict[str, int] = {}
+
+
+class FrontierState(msgspec.Struct):
+    """What the frontier needs to resume, besides the missions. The frontier writes it."""
+
+    start_rank: int = 0
+    # Hosts that start URLs redirected to.
+    widened: list[str] = []
+    # Hosts that hooks sent requests to.
+    trusted: list[str] = []
+    # Rises with each run and each login, after which a site may have forgotten us.
+    session: int = 0
+    is_logged_in: bool = False
+    # By host: the search that the site's session is known to hold.
+    searches: dict[str, str] = {}
+
+    def begin_run(self, *, keeps_login: bool, keeps_searches: bool) -> None:
+        self.session += 1
+        self.is_logged_in &= keeps_login
+        if not keeps_searches:
+            # A session that has forgotten its search may well answer with other rows.
+            self.searches.clear()
+
+    def begin_pass(self) -> None:
+        self.start_rank, self.widened, self.is_logged_in, self.searches = 0, [], False, {}
+
+
+class Judgement(msgspec.Struct):
+    """What was concluded about the latest pass. The trust package writes it."""
+
+    held: list[Held] = []
+    # It met nothing that could have hidden a record.
+    is_sound: bool = False
+
+    def begin_pass(self) -> None:
+        self.held, self.is_sound = [], False
+
+
+class FolderState(msgspec.Struct):
+    """What is true of the folder in every pass. The store writes it."""
+
+    # Tells this crawl from another in the same folder, after --fresh.
+    crawl_id: str = ""
+    discarded: Discarded | None = None
+    # The clock at the last commit.
+    saved_at: float = 0.0
+    last_change: int = 0
+    columns: dict[str, list[str]] = {}
     # The folder for downloads, if it is not the one in the crawl folder.
     files: str | None = None
 
-    @property
-    def has_ended(self) -> bool:
-        return self.closed or self.ended_at is not None
+
+class Meta(NamedTuple):
+    """The sections together. They are saved as one flat JSON object, so no two share a key."""
+
+    current: PassState
+    job: JobSummary
+    frontier: FrontierState
+    judgement: Judgement
+    folder: FolderState
+
+    @classmethod
+    def decode(cls, text: str) -> "Meta":
+        sections = cls.__annotations__.values()
+        return cls(*(msgspec.json.decode(text, type=section) for section in sections))
+
+    def encode(self) -> str:
+        values = {k: v for section in self for k, v in msgspec.structs.asdict(section).items()}
+        return msgspec.json.encode(values).decode()

@@ -2,7 +2,8 @@
 
 import sqlite3
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
 import msgspec
 
@@ -11,8 +12,7 @@ from rulecrawl.model.mission import Mission, Paging, subject_of
 from rulecrawl.model.outcome import Note
 from rulecrawl.model.reasons import Reason
 from rulecrawl.store.meta import Meta
-
-State = Literal["later", "queued", "waiting", "done", "kept", "redirected", "skipped", "failed"]
+from rulecrawl.store.states import PENDING, TRANSITIONS, Move, State
 
 # The "host" of missions that are read from the archive, and so wait for no one.
 ARCHIVE = "(archive)"
@@ -39,7 +39,10 @@ _ENTRY = """id, tag, url, page, request, rank, depth, referrer, phase, turn, att
             route, had_links"""
 _AFRESH = """(reason, detail, status, hop, route, moved_to, hops, attempts) =
              (NULL, NULL, NULL, NULL, NULL, NULL, 0, 0)"""
-_QUEUED = "iif(phase > :phase, 'later', 'queued')"
+_BY_ID = "id = ?"
+_ENDING = "turn = coalesce(?, turn), status = ?, reason = ?, detail = ?, notes = ?"
+_READ = f"""{_ENDING}, had_links = ?, fetched = coalesce(?, fetched),
+            fetched_in = coalesce(?, fetched_in)"""
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -70,7 +73,9 @@ class Entry(msgspec.Struct, gc=False):
         return self.original() if self.hop is None else _decode_mission(self.hop)
 
 
-class Standing(NamedTuple):
+class QueueState(NamedTuple):
+    """Where a mission stands in the pass."""
+
     id: int
     state: State
     reason: str | None
@@ -80,10 +85,25 @@ class Standing(NamedTuple):
 
 
 class MissionTable:
+    """The missions of every pass, one row a tag. It owns their states, and the counts of those.
+
+    Each change of state goes through `_move`, which allows only what TRANSITIONS lists.
+    """
+
     def __init__(self, db: sqlite3.Connection, meta: Meta) -> None:
         self._db = db
         self._meta = meta
+        self._pending = self._failed = 0
         db.create_function("host_of", 1, urls.host, deterministic=True)
+
+    @property
+    def pending(self) -> int:
+        """How many missions of the pass have not ended. It is kept up from `recount` on."""
+        return self._pending
+
+    @property
+    def failed(self) -> int:
+        return self._failed
 
     def add(
         self,
@@ -100,8 +120,8 @@ class MissionTable:
         """Says whether the tag is new to this pass. A page still fresh is read from the archive."""
         values = (
             mission.tag,
-            self._meta.pass_number,
-            "skipped" if refusal else "later" if phase > self._meta.phase else "queued",
+            self._meta.current.pass_number,
+            "skipped" if refusal else "later" if phase > self._meta.current.phase else "queued",
             refusal and refusal.value,
             mission.url,
             mission.page,
@@ -116,11 +136,13 @@ class MissionTable:
             source,
             subject_of(mission) if mission.carry else None,
         )
-        return self._db.execute(_ADD, values).rowcount > 0
+        is_new = self._db.execute(_ADD, values).rowcount > 0
+        self._pending += is_new and not refusal
+        return is_new
 
-    def standing(self, tag: str) -> Standing:
+    def queue_state(self, tag: str) -> QueueState:
         query = "SELECT id, state, reason, depth, host, hops FROM missions WHERE tag = ?"
-        return Standing(*self._db.execute(query, (tag,)).fetchone())
+        return QueueState(*self._db.execute(query, (tag,)).fetchone())
 
     def next_on(self, host: str, limit: int) -> list[Entry]:
         query = f"SELECT {_ENTRY} FROM missions WHERE state = 'queued' AND host = ? ORDER BY rank"
@@ -152,31 +174,22 @@ class MissionTable:
         place = f"iif(host = '{ARCHIVE}', substr(url, instr(url, '//') + 2), host)"
         query = f"""SELECT id, coalesce(route, url), depth, host FROM missions
                     WHERE reason = 'out_of_scope' AND pass = ? AND {place} >= ? AND {place} < ?"""
-        return self._db.execute(query, (self._meta.pass_number, name, f"{name};")).fetchall()
+        return self._db.execute(
+            query, (self._meta.current.pass_number, name, f"{name};")
+        ).fetchall()
 
     def finish(
         self,
         mission_id: int,
         turn: int | None,
-        state: State,
+        move: Move,
         status: int = 0,
         reason: Reason | None = None,
         detail: str = "",
         notes: list[Note] | None = None,
     ) -> None:
-        self._db.execute(
-            """UPDATE missions SET state = ?, turn = coalesce(?, turn), status = ?, reason = ?,
-               detail = ?, notes = ? WHERE id = ?""",
-            (
-                state,
-                turn,
-                status or None,
-                reason and reason.value,
-                detail or None,
-                _encode(notes) if notes else None,
-                mission_id,
-            ),
-        )
+        cause = status or None, reason and reason.value, detail or None
+        self._move_one(move, mission_id, _ENDING, turn, *cause, _encode(notes) if notes else None)
 
     def finish_reading(
         self,
@@ -189,42 +202,28 @@ class MissionTable:
         is_new: bool,
     ) -> None:
         """The page's rows are stored. `is_new` says that it came from the site."""
-        self._db.execute(
-            """UPDATE missions SET state = 'done', turn = coalesce(?, turn), status = ?,
-               reason = NULL, detail = NULL, notes = ?, had_links = ?,
-               fetched = coalesce(?, fetched), fetched_in = coalesce(?, fetched_in) WHERE id = ?""",
-            (
-                turn,
-                status,
-                _encode(notes) if notes else None,
-                links,
-                fetched,
-                self._meta.pass_number if is_new else None,
-                mission_id,
-            ),
-        )
+        ending = turn, status, None, None, _encode(notes) if notes else None
+        fetched_in = self._meta.current.pass_number if is_new else None
+        self._move_one(Move.FINISH, mission_id, _READ, *ending, links, fetched, fetched_in)
 
     def requeue(self, mission_id: int) -> None:
-        query = "UPDATE missions SET state = 'queued', moved_to = NULL WHERE id = ?"
-        self._db.execute(query, (mission_id,))
+        self._move_one(Move.REOPEN, mission_id, "moved_to = NULL")
 
     def park(self, mission_id: int) -> None:
         """The mission waits, though not for a time."""
-        query = "UPDATE missions SET state = 'waiting', due = NULL WHERE id = ?"
-        self._db.execute(query, (mission_id,))
+        self._move_one(Move.WAIT, mission_id, "due = NULL")
 
     def release_parked(self, ids: Iterable[int] | None = None) -> None:
-        query = "UPDATE missions SET state = 'queued' WHERE state = 'waiting' AND due IS NULL"
         if ids is None:
-            self._db.execute(query)
-        else:
-            self._db.executemany(f"{query} AND id = ?", zip(ids))
+            self._move(Move.WAKE, "", "due IS NULL")
+        for mission_id in ids or ():
+            self._move(Move.WAKE, "", "due IS NULL AND id = ?", mission_id)
 
-    def wait(self, entry: Entry, due: float) -> None:
+    def set_attempts(self, entry: Entry, due: float) -> None:
         query = "UPDATE missions SET attempts = ?, due = ? WHERE id = ?"
         self._db.execute(query, (entry.attempts, due, entry.id))
 
-    def move(self, entry: Entry, url: str, host: str, hop: Mission | None) -> None:
+    def set_route(self, entry: Entry, url: str, host: str, hop: Mission | None) -> None:
         """Send the mission's next request to `url`."""
         self._db.execute(
             """UPDATE missions SET route = ?, host = ?, hop = coalesce(?, hop), hops = hops + 1,
@@ -238,8 +237,7 @@ class MissionTable:
         self._db.execute(query, (entry.turn, entry.id))
 
     def forget(self, mission_id: int) -> None:
-        query = "UPDATE missions SET pass = 0, state = 'skipped', reason = NULL WHERE id = ?"
-        self._db.execute(query, (mission_id,))
+        self._move_one(Move.SKIP, mission_id, "pass = 0, reason = NULL")
 
     def set_moved(self, mission_id: int, target: int) -> None:
         self._db.execute("UPDATE missions SET moved_to = ? WHERE id = ?", (target, mission_id))
@@ -253,9 +251,8 @@ class MissionTable:
         self._db.execute("UPDATE missions SET fetched = ? WHERE id = ?", (when, mission_id))
 
     def set_refusal(self, mission_id: int, refusal: Reason | None) -> None:
-        state = _QUEUED if refusal is None else "'skipped'"
-        query = f"UPDATE missions SET state = {state}, reason = :reason WHERE id = :id"
-        self._update(query, reason=refusal and refusal.value, id=mission_id)
+        move = Move.SKIP if refusal else Move.ADMIT
+        self._move_one(move, mission_id, "reason = ?", refusal and refusal.value)
 
     def set_depth(self, mission_id: int, depth: int, referrer: str | None) -> None:
         query = "UPDATE missions SET depth = ?, referrer = ? WHERE id = ?"
@@ -280,9 +277,10 @@ class MissionTable:
 
     def release_due(self, now: float) -> set[str]:
         """Queue the missions whose wait is over, and give their hosts."""
-        query = """UPDATE missions SET state = 'queued', reason = NULL
-                   WHERE state = 'waiting' AND due <= ? RETURNING host"""
-        return {host for (host,) in self._db.execute(query, (now,))}
+        query = "SELECT host FROM missions WHERE state = 'waiting' AND due <= ?"
+        hosts = {host for (host,) in self._db.execute(query, (now,))}
+        self._move(Move.WAKE, "reason = NULL", "due <= ?", now)
+        return hosts
 
     def next_due(self) -> float | None:
         query = "SELECT min(due) FROM missions WHERE state = 'waiting'"
@@ -299,82 +297,115 @@ class MissionTable:
         return phase
 
     def release_phase(self) -> None:
-        self._update(
-            "UPDATE missions SET state = 'queued' WHERE state = 'later' AND phase <= :phase"
-        )
+        self._move(Move.OPEN_PHASE, "", "phase <= ?", self._meta.current.phase)
 
-    def park_unstarted(self, leased: list[int]) -> int:
-        query = f"""UPDATE missions SET state = 'skipped', reason = 'over_budget'
-                    WHERE state = '{{}}' AND turn IS NULL AND NOT is_file AND host != '{ARCHIVE}'
-                    AND id NOT IN (SELECT value FROM json_each(:leased))"""
-        ids = _encode(leased).decode()
-        states = "queued", "later", "waiting"
-        return sum(self._update(query.format(state), leased=ids) for state in states)
+    def park_unstarted(self, leased: list[int]) -> None:
+        unstarted = f"""turn IS NULL AND NOT is_file AND host != '{ARCHIVE}'
+                        AND id NOT IN (SELECT value FROM json_each(?))"""
+        self._move(Move.CUT_OFF, "reason = 'over_budget'", unstarted, _encode(leased).decode())
 
     def unpark(self) -> int:
-        return self._update(
-            f"""UPDATE missions SET state = {_QUEUED}, reason = NULL
-                WHERE pass = :pass AND reason = 'over_budget'"""
-        )
+        parked = "pass = ? AND reason = 'over_budget'"
+        return self._move(Move.ADMIT, "reason = NULL", parked, self._meta.current.pass_number)
 
-    def requeue_failed(self) -> int:
-        return self._update(
-            f"""UPDATE missions SET state = {_QUEUED}, host = host_of(url), {_AFRESH}
-                WHERE pass = :pass AND (state = 'failed' OR reason = 'not_archived')"""
+    def requeue_failed(self) -> None:
+        failed = "pass = ? AND (state = 'failed' OR reason = 'not_archived')"
+        self._move(
+            Move.RETRY, f"host = host_of(url), {_AFRESH}", failed, self._meta.current.pass_number
         )
 
     def keep_fresh(self, page: str, since: float, rules_since: int) -> None:
         """Pages that are not due, and were read by today's rules, stay as they are."""
-        self._update(
-            """UPDATE missions SET pass = :pass, turn = NULL,
-               state = iif(state = 'done', 'kept', state)
-               WHERE page = :page AND fetched >= :since AND pass >= :rules_since
-               AND (state IN ('done', 'kept', 'redirected') OR reason = 'duplicate')""",
-            page=page,
-            since=since,
-            rules_since=rules_since,
+        number = self._meta.current.pass_number
+        changes, fresh = "pass = ?1, turn = NULL", "page = ?2 AND fetched >= ?3 AND pass >= ?4"
+        self._move(Move.KEEP, changes, fresh, number, page, since, rules_since)
+        self._db.execute(
+            f"""UPDATE missions SET {changes}
+                WHERE {fresh} AND (state = 'redirected' OR reason = 'duplicate')""",
+            (number, page, since, rules_since),
         )
         # No page will ask again for the files that they could not get.
-        self._update(
-            f"""UPDATE missions SET pass = :pass, state = 'queued', phase = 1, {_AFRESH},
-                host = iif(:replaying, '{ARCHIVE}', host_of(url))
-                WHERE is_file AND pass < :pass AND state != 'done' AND reason IS NOT 'dead'
-                AND referrer IN (SELECT url FROM missions WHERE pass = :pass AND state = 'kept')""",
-            replaying=self._meta.replaying,
+        self._move(
+            Move.RETRY,
+            f"pass = ?1, phase = 1, host = iif(?2, '{ARCHIVE}', host_of(url)), {_AFRESH}",
+            """is_file AND pass < ?1 AND state != 'done' AND reason IS NOT 'dead'
+               AND referrer IN (SELECT url FROM missions WHERE pass = ?1 AND state = 'kept')""",
+            number,
+            self._meta.current.replaying,
         )
+        self.release_phase()
 
     def reread_fresh(self, page: str, since: float) -> None:
         """The other pages that are not due are read from the archive, linked or not."""
-        self._update(
-            f"""UPDATE missions SET pass = :pass, state = {_QUEUED}, host = '{ARCHIVE}', {_AFRESH},
-                turn = NULL WHERE page = :page AND fetched >= :since AND pass < :pass
-                AND json_extract(CAST(request AS TEXT), '$.paging.chain') IS NULL""",
-            page=page,
-            since=since,
+        self._move(
+            Move.RETRY,
+            f"pass = ?1, host = '{ARCHIVE}', turn = NULL, {_AFRESH}",
+            """page = ?2 AND fetched >= ?3 AND pass < ?1
+               AND json_extract(CAST(request AS TEXT), '$.paging.chain') IS NULL""",
+            self._meta.current.pass_number,
+            page,
+            since,
         )
 
     def abandon_queue(self) -> None:
-        for state in ("queued", "waiting", "later"):
-            self._update(f"UPDATE missions SET state = 'skipped' WHERE state = '{state}'")
+        self._move(Move.CUT_OFF, "", "TRUE")
 
-    def census(self) -> "Census":
-        query = f"""SELECT count(turn) FILTER (WHERE host != '{ARCHIVE}'), coalesce(max(turn), 0),
+    def recount(self) -> "MissionCounts":
+        """Count the pass's missions afresh."""
+        query = f"""SELECT count(*) FILTER (WHERE state IN {PENDING}),
+                    count(*) FILTER (WHERE state = 'failed'),
+                    count(turn) FILTER (WHERE host != '{ARCHIVE}'), coalesce(max(turn), 0),
                     coalesce(max(abs(rank)) FILTER (WHERE abs(rank) < {START_RANKS}), 0),
-                    count(*) FILTER (WHERE state IN ('queued', 'waiting', 'later')),
-                    count(*) FILTER (WHERE state = 'done' AND NOT is_file),
-                    count(*) FILTER (WHERE state = 'failed')
+                    count(*) FILTER (WHERE state = 'done' AND NOT is_file)
                     FROM missions WHERE pass = ?"""
-        return Census(*self._db.execute(query, (self._meta.pass_number,)).fetchone())
+        found = self._db.execute(query, (self._meta.current.pass_number,)).fetchone()
+        self._pending, self._failed, *rest = found
+        return MissionCounts(*rest)
 
-    def _update(self, query: str, **values: object) -> int:
-        values |= {"pass": self._meta.pass_number, "phase": self._meta.phase}
-        return self._db.execute(query, values).rowcount
+    def _move_one(self, move: Move, mission_id: int, changes: str, *values: object) -> None:
+        if not self._move(move, changes, _BY_ID, *values, mission_id):
+            raise AssertionError(f"mission {mission_id} is in no state to {move.name}")
+
+    def _move(self, move: Move, changes: str, where: str, *values: object) -> int:
+        """Move those that meet `where` and are in one of the move's states. Gives their number."""
+        total = 0
+        for query, pending, failed in _statements(move, changes, where, self._meta.current.phase):
+            count = self._db.execute(query, values).rowcount
+            self._pending += pending * count
+            self._failed += failed * count
+            total += count
+            if count and where == _BY_ID:
+                break
+        return total
 
 
-class Census(NamedTuple):
+class MissionCounts(NamedTuple):
+    """What a resumed run needs to know of the pass so far."""
+
     started: int
     last_turn: int
     last_rank: int
-    queued: int
     done: int
-    failed: int
+
+
+@cache
+def _statements(move: Move, changes: str, where: str, phase: int) -> list[tuple[str, int, int]]:
+    """A move's UPDATEs, each with what one row adds to the counts of pending and failed missions.
+
+    A counted state gets its own statement, which also lets SQLite use that state's index.
+    """
+    sources, target = TRANSITIONS[move]
+    counted = [state for state in sources if state in (*PENDING, "failed")]
+    others = [state for state in sources if state not in counted]
+    new = f"iif(phase > {phase}, 'later', 'queued')" if target == "queued" else f"'{target}'"
+    update = f"UPDATE missions SET state = {new}{changes and ', '}{changes} WHERE {where} AND state"
+    tests = [(f"= '{state}'", state) for state in counted]
+    tests += [(f"IN ({', '.join(map(repr, others))})", others[0])] if others else []
+    return [
+        (
+            f"{update} {test}",
+            (target in PENDING) - (old in PENDING),
+            (target == "failed") - (old == "failed"),
+        )
+        for test, old in tests
+    ]

@@ -70,19 +70,19 @@ class Provenance:
 
     def all_vars(self) -> set[str]:
         found = self._db.execute("SELECT vars FROM passes")
-        return {_json(self._meta.vars), *(saved for (saved,) in found)}
+        return {_json(self._meta.job.vars), *(saved for (saved,) in found)}
 
     def other_passes(self) -> set[int]:
         """Those that ran with other --var values than this one."""
         found = self._db.execute("SELECT number, vars FROM passes")
-        return {number for number, saved in found if differ(self._meta.vars, saved)}
+        return {number for number, saved in found if differ(self._meta.job.vars, saved)}
 
     def add_links(self, source: int, tags: list[str], pages: Collection[str] | None) -> None:
         """A listing leads to these tags. Only those of `pages` count, if that is given."""
         query = f"""REPLACE INTO links SELECT missions.id, ?1, ?2
                     FROM json_each(?3) AS link CROSS JOIN missions ON tag = link.value
                     WHERE ?4 = 'null' OR page {_IN("?4")}"""
-        self._db.execute(query, (source, self._meta.pass_number, _json(tags), _json(pages)))
+        self._db.execute(query, (source, self._meta.current.pass_number, _json(tags), _json(pages)))
 
     def sources(self, target: int) -> list[int]:
         found = self._db.execute("SELECT source FROM links WHERE target = ?", (target,))
@@ -114,7 +114,9 @@ class Provenance:
             state NOT IN ('done', 'kept') OR instr(CAST(notes AS TEXT), '["required"')
             OR fetched_in < :fetching)
             AND NOT (coalesce(reason, '') IN ('out_of_scope', 'denied') AND hops = 0)"""
-        return self._pages(where, fetching=self._meta.last_fetching * self._meta.replaying)
+        return self._pages(
+            where, fetching=self._meta.current.last_fetching * self._meta.current.replaying
+        )
 
     def has_failures(self) -> bool:
         query = "SELECT 1 FROM missions WHERE pass = :pass AND state = 'failed' LIMIT 1"
@@ -123,7 +125,7 @@ class Provenance:
     def tables_of_later_phases(self) -> list[str]:
         query = """SELECT DISTINCT tbl FROM rows JOIN missions ON missions.id = mission
                    WHERE rows.pass < :pass AND phase > :phase"""
-        return self._column(query, phase=self._meta.phase)
+        return self._column(query, phase=self._meta.current.phase)
 
     def unconfirmed(
         self, tables: Collection[str], keeping: Collection[str]
@@ -132,7 +134,7 @@ class Provenance:
         self._db.execute("CREATE TEMP TABLE IF NOT EXISTS unconfirmed (tbl, key)")
         self._db.execute("DELETE FROM unconfirmed")
         lists = {"tables": tables, "others": self.other_passes(), "keeping": keeping}
-        lists["kept"] = self._meta.kept_tables
+        lists["kept"] = self._meta.job.kept_tables
         self._run(_UNCONFIRMED, **{name: _json(some) for name, some in lists.items()})
         query, last = "SELECT rowid, * FROM unconfirmed WHERE rowid > ? LIMIT 1000", 0
         while block := self._db.execute(query, (last,)).fetchall():
@@ -160,7 +162,7 @@ class Provenance:
             WHERE +tbl = :table AND rows.pass = :pass AND rows.fetched_in IS NULL
             AND page = coalesce(:page, page)
             AND (NOT :known OR key LIKE '#%' OR first_seen < :started)"""
-        started = self._meta.started_at
+        started = self._meta.current.started_at
         return self._run(query, table=table, page=page, known=known_before, started=started)
 
     def latest_old_rows(self, table: str, page: str, limit: int) -> list[bytes]:
@@ -179,7 +181,10 @@ class Provenance:
                      (SELECT id FROM missions WHERE page {_IN(":due")})"""
         found: list[Any] = []
         for hold, where in ((Hold.OLD_FILE, files), (Hold.OLD_COPY, copies)):
-            if hold is Hold.OLD_FILE or self._meta.last_fetching < self._meta.pass_number:
+            if (
+                hold is Hold.OLD_FILE
+                or self._meta.current.last_fetching < self._meta.current.pass_number
+            ):
                 query = f"""UPDATE rows SET held = '{hold}' WHERE +pass = :pass AND {where}
                             RETURNING tbl, key, mission"""
                 found += [(hold, *row) for row in self._run(query, due=_json(always_due))]
@@ -192,7 +197,7 @@ class Provenance:
         return [found for (found,) in self._run(query, **values)]
 
     def _run(self, query: str, **values: Any) -> sqlite3.Cursor:
-        return self._db.execute(query, values | {"pass": self._meta.pass_number})
+        return self._db.execute(query, values | {"pass": self._meta.current.pass_number})
 
 
 def differ(values: Mapping[str, Any], saved: str) -> bool:

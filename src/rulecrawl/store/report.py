@@ -6,12 +6,12 @@ import msgspec
 
 from rulecrawl.model import urls
 from rulecrawl.model.holds import Held
-from rulecrawl.model.messages import Node
+from rulecrawl.model.nodes import Node
 from rulecrawl.model.outcome import Note
 from rulecrawl.model.reasons import Problem, Reason
-from rulecrawl.store.chains import ChainEnd, Shortfall
-from rulecrawl.store.fills import Fill, fills
-from rulecrawl.store.records import Conflict
+from rulecrawl.store.chain_table import ChainEnd, Shortfall
+from rulecrawl.store.results.fills import Fill, fills
+from rulecrawl.store.results.records import Conflict
 from rulecrawl.store.store import Store
 
 # A link that one follow rule refuses is not skipped if another rule takes it.
@@ -41,6 +41,8 @@ class Cause(msgspec.Struct, frozen=True):
 
 
 class Finding(msgspec.Struct, frozen=True):
+    """A problem that one rule had, summed over the pass."""
+
     problem: Problem
     page: str
     rule: str
@@ -50,6 +52,8 @@ class Finding(msgspec.Struct, frozen=True):
 
 
 class Report(msgspec.Struct, frozen=True):
+    """What the latest pass has done, as `status --json` prints it."""
+
     pass_number: int
     finished: bool
     # In Unix seconds. A resumed pass keeps the time when it began.
@@ -83,7 +87,7 @@ class Report(msgspec.Struct, frozen=True):
     rejected: list[str] = []
 
 
-class Fate(msgspec.Struct, frozen=True):
+class UrlStatus(msgspec.Struct, frozen=True):
     """What became of one mission."""
 
     url: str
@@ -105,39 +109,41 @@ def report(store: Store) -> Report:
     states: Counter[str] = Counter()
     causes: dict[str, list[Cause]] = {"failed": [], "skipped": []}
     for state, reason, count, _, url, detail in store.db.execute(
-        _CAUSES, {"pass": store.meta.pass_number}
+        _CAUSES, {"pass": store.meta.current.pass_number}
     ):
         states[state] += count
         if state in causes:
             causes[state].append(Cause(Reason(reason), count, url, detail or ""))
 
-    tallies = store.tallies.all()
+    stats = store.stats.all()
     problems = [
         Finding(Problem(t.kind), t.page, t.rule, t.total, t.sample, t.url)
-        for t in tallies
+        for t in stats
         if t.kind not in ("pages", "rows", "empty")
     ]
 
     meta = store.meta
-    pages = {t.page: t.total for t in tallies if t.kind == "pages"}
+    pages = {t.page: t.total for t in stats if t.kind == "pages"}
     queued = states["queued"] + states["waiting"] + states["later"]
-    finished = not queued and meta.has_ended
+    finished = not queued and meta.current.has_ended
     chains, shortfalls = store.chains.summary()
     tables = store.records.counts()
 
-    rows = sum(t.total for t in tallies if t.kind == "rows")
+    rows = sum(t.total for t in stats if t.kind == "rows")
     is_flawed = any(finding.problem is Problem.REQUIRED for finding in problems)
-    has_no_rows = meta.fields and not (rows or is_flawed or any(tables.values()))
-    if any(held.cause.is_alarm and (held.records or states["done"]) for held in meta.held):
+    has_no_rows = meta.job.fields and not (rows or is_flawed or any(tables.values()))
+    if any(
+        held.cause.is_alarm and (held.records or states["done"]) for held in meta.judgement.held
+    ):
         exit_status = 3
     elif (not states["done"] or has_no_rows) and not states["kept"]:
         exit_status = 1
     else:
         exit_status = 3 if states["failed"] or is_flawed or shortfalls else 0
     return Report(
-        pass_number=store.meta.pass_number,
+        pass_number=store.meta.current.pass_number,
         finished=finished,
-        started_at=meta.started_at,
+        started_at=meta.current.started_at,
         found=states.total(),
         done=states["done"],
         kept=states["kept"],
@@ -151,23 +157,25 @@ def report(store: Store) -> Report:
         pages=pages,
         failures=causes["failed"],
         skips=causes["skipped"],
-        fields=fills(tallies, meta.fields),
+        fields=fills(stats, meta.job.fields),
         problems=problems,
         chains=chains,
         shortfalls=shortfalls,
-        held=meta.held,
+        held=meta.judgement.held,
         conflicts=store.records.conflicts(),
-        nodes=meta.nodes,
+        nodes=meta.current.nodes,
         exit_status=exit_status,
     )
 
 
-def fates(store: Store, url: str) -> list[Fate]:
+def url_statuses(store: Store, url: str) -> list[UrlStatus]:
     """Every mission for a URL, in any spelling, or for a tag."""
     found = []
     for row in store.db.execute(_FATES, {"url": url, "identity": f" {urls.identity(url)} "}):
         *head, notes, rows = row
         values = [*head, msgspec.json.decode(notes or b"[]"), rows]
-        found.append(msgspec.convert(dict(zip(Fate.__struct_fields__, values, strict=True)), Fate))
-    taken = [fate for fate in found if fate.reason is not Reason.FOLLOW_RULE]
+        found.append(
+            msgspec.convert(dict(zip(UrlStatus.__struct_fields__, values, strict=True)), UrlStatus)
+        )
+    taken = [url_status for url_status in found if url_status.reason is not Reason.FOLLOW_RULE]
     return taken or found

@@ -36,6 +36,8 @@ class NewFile(msgspec.Struct, gc=False):
 
 
 class Staged(msgspec.Struct, omit_defaults=True, gc=False):
+    """A page or a file that waits for the end of its phase."""
+
     answer: Answer | None = None
     file: NewFile | None = None
 

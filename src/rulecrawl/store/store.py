@@ -13,28 +13,34 @@ from rulecrawl.model.errors import StoreError
 from rulecrawl.model.holds import Hold
 from rulecrawl.model.reasons import Fail
 from rulecrawl.store import folder as folders
-from rulecrawl.store.chains import Baseline, ChainTable
+from rulecrawl.store import migration
+from rulecrawl.store.chain_table import Baseline, ChainTable
 from rulecrawl.store.copies import DEFAULT_FILES, Archive, Files, discard_files
 from rulecrawl.store.inheritance import fills_to_remember
-from rulecrawl.store.merging import Merger
 from rulecrawl.store.meta import Discarded, Meta
-from rulecrawl.store.migration import migrate
 from rulecrawl.store.missions import MissionTable
 from rulecrawl.store.provenance import Provenance
-from rulecrawl.store.records import Records
-from rulecrawl.store.rows import RowTable
+from rulecrawl.store.results.merging import Merger
+from rulecrawl.store.results.records import Records
+from rulecrawl.store.results.rows import RowTable
 from rulecrawl.store.staging import Staging
-from rulecrawl.store.tallies import Tallies
+from rulecrawl.store.stats import Stats
 
 
 class Store:
+    """A crawl folder's SQLite database, with an object for each group of its tables.
+
+    One process owns it and writes, always inside an open transaction, which `commit` ends. Any
+    number may read its last commit meanwhile.
+    """
+
     def __init__(self, folder: Path, db: sqlite3.Connection) -> None:
         self.folder = folder
         self.db = db
         if not db.in_transaction:
             db.execute("BEGIN")
         saved = db.execute("SELECT value FROM meta WHERE key = 'crawl'").fetchone()
-        self.meta = msgspec.json.decode(saved[0], type=Meta) if saved else Meta()
+        self.meta = Meta.decode(saved[0] if saved else "{}")
         self._committed_changes = db.total_changes
         self.missions = MissionTable(db, self.meta)
         self.files = Files(db, self._files_folder())
@@ -43,7 +49,7 @@ class Store:
         self.records = Records(db, self.meta, self.files)
         self.archive = Archive(db)
         self.chains = ChainTable(db)
-        self.tallies = Tallies(db)
+        self.stats = Stats(db)
         self.staging = Staging(db)
         self.provenance = Provenance(db, self.meta)
 
@@ -58,9 +64,15 @@ class Store:
                 folders.discard(folder)
                 discard_files(folder)
             db = stack.enter_context(closing(folders.open_for_writing(folder)))
-            store = migrate(db, lambda: cls(folder, db))
+            is_old = migration.begin(db)
+            store = cls(folder, db)
+            if is_old:
+                migration.fill_in(
+                    db, store.meta, store.merger, store.records, store.provenance, store.chains
+                )
+                store.commit()
             if fresh:
-                store.meta.discarded = discarded
+                store.meta.folder.discarded = discarded
                 for first, baseline in baselines.items():
                     store.chains.set_baseline(first, baseline, None)
                 store.commit()
@@ -70,13 +82,13 @@ class Store:
     def _legacy(cls, folder: Path) -> tuple[Discarded, dict[str, Baseline]]:
         """What --fresh remembers, so that exports can judge the rows that this crawl sent."""
         with suppress(StoreError, msgspec.DecodeError), cls.read(folder) as old:
-            before = old.meta.discarded or Discarded()
+            before = old.meta.folder.discarded or Discarded()
             asked = {*before.vars, *old.provenance.all_vars()}
-            causes = {held.cause for held in old.meta.held}
+            causes = {held.cause for held in old.meta.judgement.held}
             has_others = not causes.isdisjoint((Hold.OTHER_START, Hold.START_REMOVED))
-            starts = {*before.starts, *old.meta.starts, "others" * has_others}
+            starts = {*before.starts, *old.meta.job.starts, "others" * has_others}
             # A crawl that had flaws has left the exports as large as they were.
-            sizes = {} if old.meta.is_sound else before.sizes
+            sizes = {} if old.meta.judgement.is_sound else before.sizes
             sizes |= {t: max(n, sizes.get(t, 0)) for t, n in old.records.counts().items()}
             fills = fills_to_remember(old.meta, old.records, old.provenance)
             discarded = Discarded(sorted(asked), sorted(starts - {""}), sizes, fills)
@@ -91,10 +103,9 @@ class Store:
             yield cls(folder, db)
 
     def commit(self) -> None:
-        self.tallies.flush()
-        self.meta.saved_at = time.time()
-        meta = msgspec.json.encode(self.meta).decode()
-        self.db.execute("REPLACE INTO meta VALUES ('crawl', ?)", (meta,))
+        self.stats.flush()
+        self.meta.folder.saved_at = time.time()
+        self.db.execute("REPLACE INTO meta VALUES ('crawl', ?)", (self.meta.encode(),))
         self.db.execute("COMMIT")
         self.db.execute("BEGIN")
         self._committed_changes = self.db.total_changes
@@ -122,38 +133,40 @@ class Store:
     def has_changes(self) -> bool:
         return self.db.total_changes != self._committed_changes
 
-    def begin_pass(self) -> None:
+    def clear_pass(self) -> None:
+        """Forget all that belongs to one pass only, as another is about to begin."""
         self.missions.abandon_queue()
-        self.tallies.clear()
+        self.stats.clear()
         self.chains.clear()
         self.staging.clear()
         self.db.execute("DELETE FROM edges")
         self.db.execute("DELETE FROM origins")
-        meta = self.meta
-        meta.crawl_id = meta.crawl_id or os.urandom(8).hex()
-        meta.pass_number += 1
-        meta.closed, meta.phase, meta.widened = False, 1, []
-        meta.starts_fed, meta.starts_left, meta.start_rank = 0, True, 0
-        meta.started_at, meta.ended_at = time.time(), None
-        meta.held, meta.is_accepted, meta.is_sound, meta.has_blanks = [], False, False, False
-        meta.is_logged_in, meta.searches = False, {}
+        self.meta.folder.crawl_id = self.meta.folder.crawl_id or os.urandom(8).hex()
+        self.meta.frontier.begin_pass()
+        self.meta.judgement.begin_pass()
 
-    def follow_clock(self, now: float) -> None:
-        """If the clock has been set back since the last commit, move every stored wait with it."""
-        if (step := now - self.meta.saved_at) >= 0:
-            return
-        self.db.execute("UPDATE missions SET due = due + ? WHERE state = 'waiting'", (step,))
-        self.db.execute("UPDATE missions SET fetched = ?1 WHERE fetched > ?1", (now,))
-        self.db.execute("UPDATE pauses SET until = until + ?", (step,))
-        self.meta.started_at += step
-        self.meta.ended_at = self.meta.ended_at and self.meta.ended_at + step
+    def follow_clock(self, now: float) -> float:
+        """If the clock has been set back since the last commit, move every stored wait with it.
+
+        Gives the step, which is 0 or less.
+        """
+        step = min(now - self.meta.folder.saved_at, 0.0)
+        if step:
+            self.db.execute("UPDATE missions SET due = due + ? WHERE state = 'waiting'", (step,))
+            self.db.execute("UPDATE missions SET fetched = ?1 WHERE fetched > ?1", (now,))
+            self.db.execute("UPDATE pauses SET until = until + ?", (step,))
+        return step
 
     def use_files(self, folder: Path | None) -> None:
-        self.meta.files = None if folder is None else str(folder.resolve())
+        self.meta.folder.files = None if folder is None else str(folder.resolve())
         self.files.folder = self._files_folder()
 
     def _files_folder(self) -> Path:
-        return Path(self.meta.files) if self.meta.files else self.folder.resolve() / DEFAULT_FILES
+        return (
+            Path(self.meta.folder.files)
+            if self.meta.folder.files
+            else self.folder.resolve() / DEFAULT_FILES
+        )
 
     def origins(self) -> list[str]:
         return [origin for (origin,) in self.db.execute("SELECT origin FROM origins")]

@@ -10,7 +10,7 @@ from typing import Any
 
 from rulecrawl.export.replacing import replacing
 from rulecrawl.job.job import Job, folder_of
-from rulecrawl.job.reading import MAX_BYTES, read_data
+from rulecrawl.job.job_file import MAX_BYTES, read_data
 from rulecrawl.job.spec import JobSpec, StartSpec, placed
 from rulecrawl.job.validation import validate
 from rulecrawl.model.errors import JobError, UsageError

@@ -78,7 +78,7 @@ class Previewer:
         return self._sample_cache.of(self.job, name, mission, None).sample
 
     def _is_in_scope(self, mission: Mission) -> bool:
-        return not self.job.scope.refusal(mission.url, urls.host(mission.url))
+        return not self.job.access.scope.refusal(mission.url, urls.host(mission.url))
 
     def _reach(self, name: str) -> tuple[Mission, Any]:
         """Walks from the start pages, one sample of each page type, until it reaches this one."""
@@ -87,7 +87,7 @@ class Previewer:
         for start in job.starts:
             if isinstance(start.first, Mission) and start.first.kind == "page":
                 mission = self.rules.start(start.first)
-                job.scope.name(urls.origin(mission.url))
+                job.access.name(urls.origin(mission.url))
                 pending.setdefault(mission.page or "", (mission, msgspec.to_builtins(start.spec)))
         seen: set[str] = set()
         while waiting := [page for page in pending if page in job.pages and page not in seen]:
@@ -127,7 +127,7 @@ class Previewer:
         job, page_type, links = self.job, self.rules.types[name], Links({}, 0)
         sample_page = self._sample_cache.of(job, name, mission, written, offline=self._offline)
         if written is not None:
-            job.scope.widen(urls.host(sample_page.response.url))
+            job.access.scope.widen(urls.host(sample_page.response.url))
         document, mask = sample_page.sample.document, job.secrets.mask_url
         parse_context = ParseContext(Lease(0, mission), sample_page.response, document, mask)
         parse_context.job_encoding, parse_context.steps = job.encoding, []

@@ -1,6 +1,6 @@
 """This module defines the studio's refusals, and the form in which the app receives errors."""
 
-from rulecrawl.engine.single import NotFetched
+from rulecrawl.api.single import NotFetched
 from rulecrawl.infer.api import NothingFound
 from rulecrawl.model.errors import JobError, RulecrawlError, UsageError
 

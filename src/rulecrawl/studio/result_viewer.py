@@ -13,11 +13,11 @@ import msgspec
 from msgspec import Meta
 
 from rulecrawl.export.targets import Target
-from rulecrawl.job.reading import read_data
+from rulecrawl.job.job_file import read_data
 from rulecrawl.job.spec import JobSpec
 from rulecrawl.job.validation import validate
 from rulecrawl.search.embedded.index import Index
-from rulecrawl.store.browsing import Browser
+from rulecrawl.store.results.browsing import TableBrowser
 from rulecrawl.store.store import Store
 from rulecrawl.studio.jobs_folder import JobsFolder
 from rulecrawl.studio.refusals import Refused
@@ -52,7 +52,7 @@ class ResultViewer:
     def __init__(self, folder: JobsFolder, sign: Callable[[str], str]) -> None:
         self._folder = folder
         self._sign = sign
-        self._browser = Browser()
+        self._browser = TableBrowser()
         self._scratch = tempfile.TemporaryDirectory(prefix="rulecrawl-studio-")
         self._exports: dict[str, Path] = {}
         self._latest: tuple[Path, Any, Index] | None = None
@@ -67,7 +67,7 @@ class ResultViewer:
                 return {"tables": {}, "table": None, "columns": [], "rows": [], "total": 0}
             table = query.table if query.table in tables else max(tables, key=tables.__getitem__)
             assert table is not None
-            columns, marks = store.meta.columns[table], None
+            columns, marks = store.meta.folder.columns[table], None
             if query.search.strip():
                 # One more than is shown tells whether there is a next page.
                 hits = self._index(name).search(

@@ -16,8 +16,8 @@ from typing import Any, Literal
 import msgspec
 from filelock import FileLock
 
-from rulecrawl.engine.crawler import Crawler
-from rulecrawl.engine.loops import run_to_end
+from rulecrawl.api.crawler import Crawler
+from rulecrawl.cluster.loops import run_to_end
 from rulecrawl.export.replacing import replacing
 from rulecrawl.job.job import Job
 from rulecrawl.model.errors import RulecrawlError

@@ -66,9 +66,11 @@ def status(folder: Path, *, brief: bool = False) -> dict[str, Any]:
         return result
     try:
         with Store.read(folder) as store:
-            result["state"] = activity or ("finished" if store.meta.closed else "paused")
+            result["state"] = activity or ("finished" if store.meta.current.closed else "paused")
             result["report"] = full = None if brief else report(store)
-            result["can_accept"] = any(held.cause.is_acceptable for held in store.meta.held)
+            result["can_accept"] = any(
+                held.cause.is_acceptable for held in store.meta.judgement.held
+            )
             result["records"] = sum((full.tables if full else store.records.counts()).values())
     except StoreError:
         # A crawl that has only just begun has no tables yet.

@@ -10,15 +10,14 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from rulecrawl.api.single import fetch_one
 from rulecrawl.document.document import Document
-from rulecrawl.engine.single import fetch_one
-from rulecrawl.fetch import answers
-from rulecrawl.fetch.client import Fetcher
-from rulecrawl.frontier.ledger import MAX_HOPS
+from rulecrawl.fetch import response_policy
+from rulecrawl.fetch.fetcher import Fetcher
 from rulecrawl.infer.api import Sample
 from rulecrawl.job.job import Job
 from rulecrawl.model import urls
-from rulecrawl.model.mission import Mission
+from rulecrawl.model.mission import MAX_HOPS, Mission
 from rulecrawl.model.outcome import Lease
 from rulecrawl.model.reasons import Fail, Reason
 from rulecrawl.model.response import Response
@@ -54,7 +53,7 @@ class SamplePage:
                 for _ in range(MAX_HOPS):
                     lease = Lease(0, mission, referrer=self.response.url, anonymous=True)
                     response = await fetcher.fetch(mission, lease)
-                    if (href := answers.location(response)) is None:
+                    if (href := response_policy.location(response)) is None:
                         return response
                     mission = Mission(urls.resolve(href, response.url))
             finally:

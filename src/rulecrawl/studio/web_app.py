@@ -19,7 +19,7 @@ from rulecrawl.document import charsets
 from rulecrawl.model.errors import RulecrawlError, UsageError
 from rulecrawl.model.response import charset, media_type
 from rulecrawl.studio import runs
-from rulecrawl.studio.access import FILE_POLICY, FRAME_POLICY, HEADERS, Access
+from rulecrawl.studio.access_token import FILE_POLICY, FRAME_POLICY, HEADERS, Access
 from rulecrawl.studio.editing.workbench import Edit, NewJob, Workbench
 from rulecrawl.studio.inert import local_css
 from rulecrawl.studio.jobs_folder import JobsFolder

@@ -9,7 +9,7 @@ from rulecrawl.job.roles import NO_ROLE, PageRole
 from rulecrawl.model.findings import FEW_LINKS
 from rulecrawl.model.holds import Hold, gravest
 from rulecrawl.model.reasons import End, Reason
-from rulecrawl.store.chains import Chain, shortfalls
+from rulecrawl.store.chain_table import Chain, shortfalls
 from rulecrawl.store.provenance import PageHistory
 from rulecrawl.store.store import Store
 from rulecrawl.trust.listings import (
@@ -53,7 +53,7 @@ class Evidence:
         return self._roles.get(page.page or "", NO_ROLE)
 
     def is_reached(self, page: PageHistory) -> bool:
-        return page.pass_number == self._meta.pass_number
+        return page.pass_number == self._meta.current.pass_number
 
     def is_from_other_vars(self, pass_number: int) -> bool:
         return pass_number in self._others
@@ -92,7 +92,7 @@ class Evidence:
     @cached_property
     def chain_flaws(self) -> list[tuple[Chain, Hold | None]]:
         """Each of this pass's chains, with the reason that its end is not clean."""
-        table, max_loss = self._store.chains, self._meta.max_loss
+        table, max_loss = self._store.chains, self._meta.job.max_loss
         chains = {chain.id: chain for chain in table.all()}
         flaws: dict[str, Hold | None] = {}
         for chain in chains.values():
@@ -138,7 +138,7 @@ class Evidence:
     def hides_pages(self) -> bool:
         """Whether this pass could have missed a record, for all that it knows of none."""
         holds = (self.on_links(page.id) for page in self._store.provenance.troubled())
-        return self._meta.starts_left or bool(self.flaws) or any(holds)
+        return self._meta.current.starts_left or bool(self.flaws) or any(holds)
 
     def has_heir(self, mission_id: int) -> bool:
         """Whether this pass has read the page under another name."""
@@ -156,7 +156,7 @@ class Evidence:
             return self._trouble(page)
         before = self._store.chains.baseline(page.tag)
         is_paged = (before and before.pages > 1) or self._page_before(page) is not None
-        is_paged = is_paged or has_page_number(page.url) or page.page in self._meta.numbered
+        is_paged = is_paged or has_page_number(page.url) or page.page in self._meta.job.numbered
         return Hold.CUT_SHORT if is_paged and (page.had_links or page.rows) else None
 
     def _trouble(self, page: PageHistory) -> Hold | None:
@@ -164,8 +164,11 @@ class Evidence:
         if page.state == "failed":
             return Hold.FAILED
         if page.state == "done":
-            is_old = self._meta.replaying and 0 < page.fetched_in < self._meta.last_fetching
-            if is_old and page.page not in self._meta.fresh_since:
+            is_old = (
+                self._meta.current.replaying
+                and 0 < page.fetched_in < self._meta.current.last_fetching
+            )
+            if is_old and page.page not in self._meta.current.fresh_since:
                 return Hold.OLD_COPY
             return Hold.REQUIRED if page.lacks_required else None
         if page.state in ("kept", "redirected") or page.reason in (Reason.DEAD, Reason.DUPLICATE):
@@ -251,12 +254,12 @@ class Evidence:
 
     def _on_missing_start(self) -> Hold | None:
         meta = self._meta
-        if meta.starts_left:
+        if meta.current.starts_left:
             return Hold.BUDGET
-        if not meta.has_other_starts:
+        if not meta.current.has_other_starts:
             return Hold.OTHER_START
         # What only an abandoned first pass found has never been a result.
-        return Hold.START_REMOVED if meta.last_ended else None
+        return Hold.START_REMOVED if meta.current.last_ended else None
 
     def _lists_things(self, page: PageHistory) -> bool:
         role = self.role(page)
@@ -281,7 +284,7 @@ class Evidence:
         mission = page.mission()
         body = [mission.data, mission.json, mission.carry] if page.request else []
         text = msgspec.json.encode(body, order="sorted").decode() if any(body) else ""
-        is_numbered = page.source is None and page.page in self._meta.numbered
+        is_numbered = page.source is None and page.page in self._meta.job.numbered
         name = without_numbers if is_numbered and self._lists_things(page) else listing_name
         return f"{page.page} {name(page.url)} {name(text)}"
 

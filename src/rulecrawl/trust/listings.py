@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rulecrawl.model.holds import FEWEST_RECORDS, Hold
 from rulecrawl.model.reasons import End, Reason
-from rulecrawl.store.chains import Baseline, Chain
+from rulecrawl.store.chain_table import Baseline, Chain
 
 _PAGE_WORD = r"(?:page(?:_?(?:no|num|number|index))?|paged|pn|pg|offset|start|skip)"
 _PAGE_PART = re.compile(

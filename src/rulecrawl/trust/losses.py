@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from rulecrawl.job.roles import PageRole
-from rulecrawl.store.rows import NewRows, StoredRow
+from rulecrawl.store.results.rows import NewRows, StoredRow
 from rulecrawl.trust.doubts import Said
 
 # Enough to tell one page from another.

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from rulecrawl.model.holds import Hold, gravest
-from rulecrawl.store.records import is_keyless
-from rulecrawl.store.rows import StoredRow
+from rulecrawl.store.results.records import is_keyless
+from rulecrawl.store.results.rows import StoredRow
 from rulecrawl.store.store import Store
 from rulecrawl.trust.evidence import Evidence
 from rulecrawl.trust.losses import said
@@ -38,11 +38,11 @@ class Planner:
     def plan(self, table: str, key: str, *, is_due: bool) -> Plan:
         """Unless the table `is_due`, only rows that their own page has replaced can go."""
         rows = self._store.rows.of_record(table, key)
-        new = [row for row in rows if row.pass_number == self._meta.pass_number]
+        new = [row for row in rows if row.pass_number == self._meta.current.pass_number]
         going, staying, overtaken = [], [], []
         is_replaced = bool(new)
         for row in rows:
-            if row.pass_number == self._meta.pass_number:
+            if row.pass_number == self._meta.current.pass_number:
                 continue
             if any(other.mission == row.mission for other in new):
                 going.append(row)
@@ -71,7 +71,7 @@ class Planner:
 
     def fields_of(self, row: StoredRow) -> dict[str, object]:
         role = self._evidence.role(self._evidence.page(row.mission))
-        return said(row.data, role, self._meta.columns.get(row.table, ()))
+        return said(row.data, role, self._meta.folder.columns.get(row.table, ()))
 
     def _fields(self, rows: list[StoredRow]) -> set[str]:
         return {name for row in rows for name in self.fields_of(row)}
@@ -97,11 +97,11 @@ class Planner:
 
     def _is_kept(self, row: StoredRow) -> bool:
         role = self._evidence.role(self._evidence.page(row.mission))
-        return role.keeps or row.table in self._meta.kept_tables
+        return role.keeps or row.table in self._meta.job.kept_tables
 
     def _of_its_kind(self, row: StoredRow, new: list[StoredRow]) -> list[StoredRow]:
         page = self._evidence.page(row.mission).page
-        if page not in self._meta.page_order:
+        if page not in self._meta.job.page_order:
             return new
         return [other for other in new if self._evidence.page(other.mission).page == page]
 

@@ -9,8 +9,8 @@ from rulecrawl.model.findings import FEW_LINKS, Notice
 from rulecrawl.model.mission import Mission, subject_of
 from rulecrawl.model.outcome import Done
 from rulecrawl.store.missions import Entry
-from rulecrawl.store.records import is_keyless
-from rulecrawl.store.rows import NewRows, StoredRow
+from rulecrawl.store.results.records import is_keyless
+from rulecrawl.store.results.rows import NewRows, StoredRow
 from rulecrawl.store.store import Store
 from rulecrawl.trust import doubts, losses
 from rulecrawl.trust.doubts import Expectation, Sign
@@ -35,7 +35,7 @@ NOTHING_AMISS = Review()
 
 
 class Screening:
-    """Called by the ledger for each page that has been read. It writes nothing."""
+    """Called by the page committer for each page that has been read. It writes nothing."""
 
     def __init__(self, store: Store, roles: Mapping[str, PageRole]) -> None:
         self._store = store
@@ -48,7 +48,7 @@ class Screening:
     ) -> Review:
         """`tag` is that of the page after any redirects."""
         found = done.findings
-        if found is None or (self._meta.pass_number == 1 and not found.likeness):
+        if found is None or (self._meta.current.pass_number == 1 and not found.likeness):
             return NOTHING_AMISS
         role = self._roles.get(entry.page, NO_ROLE)
         rows, is_moved = self._store.rows, tag != entry.tag
@@ -64,8 +64,10 @@ class Screening:
 
         given = mission.url, entry.url, *mission.carry.values()
         earlier = old or own or self._rows_with_other_carry(mission)
-        before = losses.sample((row[3:6:2] for row in earlier), role, self._meta.columns, given)
-        now = losses.sample(new, role, self._meta.columns, given)
+        before = losses.sample(
+            (row[3:6:2] for row in earlier), role, self._meta.folder.columns, given
+        )
+        now = losses.sample(new, role, self._meta.folder.columns, given)
         links = max(entry.had_links, target.had_links if target else 0)
         expected = in_chain or Expectation([])
         expected = expected._replace(values=before, links=max(links, expected.links))
@@ -84,7 +86,7 @@ class Screening:
             sign = doubts.same_page(found, entry.id)
         is_new = target is None or not (old or target.had_links)
         if is_moved and (own or entry.had_links):
-            was = losses.sample((row[3:6:2] for row in own), role, self._meta.columns, given)
+            was = losses.sample((row[3:6:2] for row in own), role, self._meta.folder.columns, given)
             # A captcha's query holds a token or the way back, so only its content is the same.
             is_own_url = is_new and "?" in mission.url
             place = sign if sign and is_own_url else doubts.same_place(tag, was, entry.id)
@@ -98,10 +100,14 @@ class Screening:
             if (row.table, row.key) in given:
                 replaced.append(row)
             elif row.pass_number not in self._others:
-                is_kept = role.keeps or row.table in self._meta.kept_tables
+                is_kept = role.keeps or row.table in self._meta.job.kept_tables
                 if is_keyless(row.key) or not is_kept:
                     return None
-        return None if losses.loses_value(replaced, given, role, self._meta.columns) else replaced
+        return (
+            None
+            if losses.loses_value(replaced, given, role, self._meta.folder.columns)
+            else replaced
+        )
 
     def is_doubted(self, sign: Sign) -> bool:
         """Whether, with this page, too many pages have the sign."""
@@ -111,7 +117,7 @@ class Screening:
         return staging.count_others(sign.digest, sign.was, sign.quorum) + 1 >= sign.quorum
 
     def _rows_with_other_carry(self, mission: Mission) -> list[StoredRow]:
-        if not mission.carry or self._meta.pass_number == 1:
+        if not mission.carry or self._meta.current.pass_number == 1:
             return []
         pages = self._store.provenance.about(subject_of(mission))
         earlier = (page for page in pages if page.rows)

@@ -10,11 +10,12 @@ from rulecrawl.job.roles import NO_ROLE, PageRole
 from rulecrawl.model.holds import FEWEST_RECORDS, Held, Hold, gravest
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.reasons import Fail, Reason
-from rulecrawl.store.chains import Baseline
+from rulecrawl.store.chain_table import Baseline
 from rulecrawl.store.provenance import PageHistory
-from rulecrawl.store.records import is_keyless
-from rulecrawl.store.rows import StoredRow
+from rulecrawl.store.results.records import is_keyless
+from rulecrawl.store.results.rows import StoredRow
 from rulecrawl.store.staging import Answer
+from rulecrawl.store.states import Move
 from rulecrawl.store.store import Store
 from rulecrawl.trust.brake import APPLY_ALL, Losses, Ruling, judge
 from rulecrawl.trust.evidence import Evidence
@@ -27,7 +28,7 @@ from rulecrawl.trust.writer import PageWriter
 USUAL_SHARE, LATEST_ROWS = 0.9, 50
 
 
-class Request(NamedTuple):
+class FileRequest(NamedTuple):
     """Downloads that record hooks have asked for, with the page that they are for."""
 
     missions: list[Mission]
@@ -64,12 +65,11 @@ class Settlement:
         self._examples: dict[tuple[Hold, str, str], str] = {}
         self._kept_missions: set[int] = set()
         self._unpaired: set[tuple[str, str]] = set()
-        self.requests: list[Request] = []
-        self.hook_failures = 0
+        self.requests: list[FileRequest] = []
 
     def run(self, min_rows: int, *, is_last: bool) -> None:
-        if not self._waived and (self._meta.pass_number > 1 or min_rows):
-            self._judge(0 if self._meta.is_accepted else min_rows)
+        if not self._waived and (self._meta.current.pass_number > 1 or min_rows):
+            self._judge(0 if self._meta.current.is_accepted else min_rows)
         self._apply_staged()
         self._evidence = Evidence(self._store, self._roles)
         planner = Planner(self._store, self._evidence, self._waived)
@@ -96,7 +96,7 @@ class Settlement:
             for table, loss in losses.items():
                 self._complete(table, loss)
             self._saw_enough = self._provenance.confirmed(min_rows) >= min_rows
-        self._rulings = judge(losses, self._meta.max_loss, saw_enough=self._saw_enough)
+        self._rulings = judge(losses, self._meta.job.max_loss, saw_enough=self._saw_enough)
 
     def _is_emptied(self, table: str, key: str, plan: Plan) -> bool:
         return plan.leaves or len(plan.going) == len(self._store.rows.of_record(table, key))
@@ -104,9 +104,9 @@ class Settlement:
     def _complete(self, table: str, loss: Losses) -> None:
         """Count what the losses are a share of, as far as the judgement needs it."""
         if loss.leaving:
-            loss.before = self._meta.sizes.get(table, 0)
+            loss.before = self._meta.current.sizes.get(table, 0)
             loss.after += self._provenance.size(table)
-        enough = {name: n / max(self._meta.max_loss, 1e-9) for name, n in loss.emptied.items()}
+        enough = {name: n / max(self._meta.job.max_loss, 1e-9) for name, n in loss.emptied.items()}
         having: dict[str, set[str]] = {name: set() for name in enough}
         for mission, key, data in self._provenance.new_rows(table, known_before=True):
             if not enough:
@@ -120,7 +120,9 @@ class Settlement:
 
     def _find_missing_fields(self, losses: dict[str, Losses]) -> None:
         """A redesign also shows in rows that are new, and so have nothing to lose."""
-        for page, tables in self._meta.fields.items() if self._meta.pass_number > 1 else ():
+        for page, tables in (
+            self._meta.job.fields.items() if self._meta.current.pass_number > 1 else ()
+        ):
             role = self._roles.get(page, NO_ROLE)
             for table, fields in tables.items():
                 earlier = self._provenance.latest_old_rows(table, page, LATEST_ROWS)
@@ -149,8 +151,7 @@ class Settlement:
                     downloads = self._replace_rows(answer, pairing)
             except Fail as failure:
                 cause = answer.done.status, failure.reason, failure.detail
-                store.missions.finish(answer.mission, None, "failed", *cause)
-                self.hook_failures += 1
+                store.missions.finish(answer.mission, None, Move.FAIL, *cause)
                 continue
             writer.finish(answer)
             self._ask_for(downloads, answer.url)
@@ -173,7 +174,9 @@ class Settlement:
             else:
                 replaced.append(row)
         earlier = [row for pair in outdated for row in rows.of_record(*pair)]
-        rows.delete([*replaced, *(r for r in earlier if r.pass_number != self._meta.pass_number)])
+        rows.delete(
+            [*replaced, *(r for r in earlier if r.pass_number != self._meta.current.pass_number)]
+        )
         touched = rows.add(new) + self._store.merger.rebuild(outdated)
         return self._writer.tell(touched, answer.url)
 
@@ -200,9 +203,8 @@ class Settlement:
             rows = self._store.rows.of_record(table, key)
             newest = max(rows, key=lambda row: (row.pass_number, row.id))
             cause = 0, Reason.HANDLER, failure.detail
-            self._store.missions.finish(newest.mission, None, "failed", *cause)
-            self.hook_failures += 1
-            old = [row for row in rows if row.pass_number != self._meta.pass_number]
+            self._store.missions.finish(newest.mission, None, Move.FAIL, *cause)
+            old = [row for row in rows if row.pass_number != self._meta.current.pass_number]
             plan, fields = Plan([], [(row, Hold.FAILED) for row in old], [], set(), False), set()
             for row in old:
                 self._store.rows.hold(row, Hold(row.held or Hold.FAILED))
@@ -262,31 +264,31 @@ class Settlement:
     def _conclude(self) -> None:
         """After the last phase: say what is held, and remember what the next pass is judged by."""
         meta, store = self._meta, self._store
-        due = [page for page in self._roles if page not in meta.fresh_since]
+        due = [page for page in self._roles if page not in meta.current.fresh_since]
         marked = {found[:3]: found[3] for found in self._provenance.mark_old_content(due)}
         for (hold, table, key), mission in marked.items():
             if store.records.is_stale(table, key):
                 self._count(hold, table, "", mission)
-        meta.held = [
+        meta.judgement.held = [
             Held(cause, table, records, self._examples[cause, table, field], field)
             for (cause, table, field), records in self._stale.most_common()
         ]
-        meta.held += [
+        meta.judgement.held += [
             Held(Hold.FIELD_MISSING, table, 0, url, field)
             for (table, field), url in self._missing.items()
             if (Hold.FIELD_EMPTIED, table, field) not in self._stale
         ]
-        causes = {held.cause for held in meta.held}
+        causes = {held.cause for held in meta.judgement.held}
         if not self._saw_enough and Hold.TOO_FEW not in causes:
-            meta.held.append(Held(Hold.TOO_FEW, "", 0))
-        is_flawed = not meta.discarded or meta.held or meta.has_blanks
-        meta.is_sound = not (is_flawed or self._evidence.hides_pages())
+            meta.judgement.held.append(Held(Hold.TOO_FEW, "", 0))
+        is_flawed = not meta.folder.discarded or meta.judgement.held or meta.current.has_blanks
+        meta.judgement.is_sound = not (is_flawed or self._evidence.hides_pages())
         self._archive_copies()
         # With nothing held for it, a listing that was cut short has simply become so.
-        has_heritage = meta.discarded is not None and bool(meta.discarded.vars)
+        has_heritage = meta.folder.discarded is not None and bool(meta.folder.discarded.vars)
         is_settled = Hold.CUT_SHORT not in causes and (bool(self._waived) or not has_heritage)
         self._remember_listings(is_settled=is_settled)
-        if meta.pass_number > 1:
+        if meta.current.pass_number > 1:
             store.merger.settle_conflicts()
             self._forget_links(is_settled=is_settled)
 
@@ -301,7 +303,9 @@ class Settlement:
 
     def _has_content(self, page: PageHistory) -> bool:
         rows = self._store.rows.of_mission(page.id)
-        return bool(page.had_links) or any(r.pass_number == self._meta.pass_number for r in rows)
+        return bool(page.had_links) or any(
+            r.pass_number == self._meta.current.pass_number for r in rows
+        )
 
     def _remember_listings(self, *, is_settled: bool) -> None:
         table = self._store.chains
@@ -336,4 +340,4 @@ class Settlement:
 
     def _ask_for(self, downloads: list[Mission], url: str) -> None:
         if downloads:
-            self.requests.append(Request(downloads, url))
+            self.requests.append(FileRequest(downloads, url))

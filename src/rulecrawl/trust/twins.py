@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from rulecrawl.job.roles import PageRole
-from rulecrawl.store.records import has_content_key, is_keyless
-from rulecrawl.store.rows import NewRows, StoredRow, keys_of
+from rulecrawl.store.results.records import has_content_key, is_keyless
+from rulecrawl.store.results.rows import NewRows, StoredRow, keys_of
 from rulecrawl.store.staging import Answer
 from rulecrawl.store.store import Store
 from rulecrawl.trust.evidence import Evidence
@@ -81,7 +81,7 @@ class Pairing:
                 is_ours = not evidence.is_from_other_vars(row.pass_number)
                 if is_ours and (is_keyed or is_one_of_many):
                     groups[table, evidence.listing(row.mission)].append(row)
-        columns = store.meta.columns
+        columns = store.meta.folder.columns
         self._twins = {
             group: Twins(rows, self._role(rows[0].mission), columns.get(group[0], ()))
             for group, rows in groups.items()
@@ -105,7 +105,7 @@ class Pairing:
         outdated = []
         for batch, batch_keys in zip(new.batches, keys, strict=True):
             table = batch.table
-            may_differ = not (role.keeps or table in self._store.meta.kept_tables)
+            may_differ = not (role.keeps or table in self._store.meta.job.kept_tables)
             twins = self._twins.get((table, listing))
             for at, key in enumerate(batch_keys) if twins else ():
                 assert twins is not None
@@ -138,10 +138,10 @@ class Pairing:
 
 def _tables_lacking_keys(store: Store) -> set[str]:
     """The tables with a `key`, of which a staged row has none."""
-    answers = (staged.answer for staged in store.staging.all()) if store.meta.keys else ()
+    answers = (staged.answer for staged in store.staging.all()) if store.meta.job.keys else ()
     return {
         batch.table
         for answer in filter(None, answers)
         for batch in answer.done.batches
-        if batch.table in store.meta.keys and None in (batch.keys or [None])
+        if batch.table in store.meta.job.keys and None in (batch.keys or [None])
     }

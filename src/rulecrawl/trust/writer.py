@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from typing import Final
 
 from rulecrawl.job.roles import NO_ROLE, PageRole
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.reasons import Problem
-from rulecrawl.store.merging import Touched
-from rulecrawl.store.rows import NewRows, StoredRow, keys_of
+from rulecrawl.store.results.merging import Touched
+from rulecrawl.store.results.rows import NewRows, StoredRow, keys_of
 from rulecrawl.store.staging import Answer
 from rulecrawl.store.store import Store
 
@@ -16,15 +17,21 @@ RecordHooks = Callable[[list[Touched], str], list[Mission]]
 
 
 class PageWriter:
-    """Both a page that commits at once and one that was staged come through here."""
+    """Writes a page's rows, whether it commits at once or was staged first."""
 
-    def __init__(self, store: Store, roles: Mapping[str, PageRole]) -> None:
+    def __init__(
+        self, store: Store, roles: Mapping[str, PageRole], hooks: RecordHooks | None
+    ) -> None:
         self._store = store
         self._roles = roles
-        self.hooks: RecordHooks | None = None
-        self.rows = sum(tally.total for tally in store.tallies.all() if tally.kind == "rows")
+        self.hooks: Final = hooks
+        self.rows = sum(stat.total for stat in store.stats.all() if stat.kind == "rows")
         # The turns whose rows have been stored since this list was last taken.
-        self.turns: list[int] = []
+        self._turns: list[int] = []
+
+    def take_turns(self) -> list[int]:
+        turns, self._turns = self._turns, []
+        return turns
 
     def rows_of(self, answer: Answer) -> NewRows:
         batches, store = answer.done.batches, self._store
@@ -32,7 +39,7 @@ class PageWriter:
         if answer.seen is not None:
             return NewRows(answer.mission, answer.turn, batches, keys, answer.seen)
         fetched_in = store.missions.fetched_in(answer.tag)
-        is_old = 0 < fetched_in < store.meta.last_fetching
+        is_old = 0 < fetched_in < store.meta.current.last_fetching
         return NewRows(
             answer.mission, answer.turn, batches, keys, None, fetched_in * is_old or None
         )
@@ -74,7 +81,7 @@ class PageWriter:
         self._store.missions.finish_reading(answer.mission, turn, *facts, fetched, is_new)
         if is_counted or done.batches:
             page = "(sitemap)" if answer.is_sitemap else answer.page
-            self._store.tallies.count(page, answer.url, done)
+            self._store.stats.count(page, answer.url, done)
         if done.batches:
             self.rows += sum([len(batch.rows) for batch in done.batches])
-            self.turns.append(answer.turn)
+            self._turns.append(answer.turn)

@@ -32,7 +32,7 @@ def url(server):
 def export(shelf, url, everything=False):
     with Store.read(shelf.folder) as store:
         search = Job.load(shelf.project.job).spec.search
-        return publishing.export(url, store, list(store.meta.columns), search, everything)
+        return publishing.export(url, store, list(store.meta.folder.columns), search, everything)
 
 
 def all_ids(url):

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
 from rulecrawl.export.column_types import ColumnType
-from rulecrawl.store.records import Values
+from rulecrawl.store.results.records import Values
 
 # The export's own tables: how far each crawl folder has got, and which rows are whose.
 STATES, OWNERS = "_rulecrawl_tables", "_rulecrawl_rows"

@@ -27,7 +27,7 @@ from rulecrawl.export.emptied import emptied_fields, holding
 from rulecrawl.export.selection import NO_KEY, Selection, by_column, chunks, encode
 from rulecrawl.export.unique_names import UniqueNames
 from rulecrawl.store.inheritance import Inheritance, defaults_of, is_value, judge_inherited
-from rulecrawl.store.records import Stored, Values
+from rulecrawl.store.results.records import Stored, Values
 
 T = TypeVar("T")
 
@@ -127,12 +127,14 @@ class _Mirror:
         store = selection.store
         self._notice_lost_rows()
         table_layout.name_columns(db, layout, selection.columns)
-        if mark.crawl != store.meta.crawl_id:
-            mark.crawl, mark.inherited = store.meta.crawl_id, mark.turn
+        if mark.crawl != store.meta.folder.crawl_id:
+            mark.crawl, mark.inherited = store.meta.folder.crawl_id, mark.turn
         mark.turn += 1
         if mark.key != selection.keys and mark.turn > 1:
             self._change_key()
-        shape = encode([store.meta.crawl_id, selection.everything, selection.columns]).decode()
+        shape = encode(
+            [store.meta.folder.crawl_id, selection.everything, selection.columns]
+        ).decode()
         has_columns = {layout.columns[f] for f in selection.columns} <= db.columns(
             self._table
         ).keys()
@@ -156,7 +158,7 @@ class _Mirror:
             self._note_gone(since)
         # Midway, a record that is missing may be still to come.
         inheritance, meta = Inheritance(are_removed=False), store.meta
-        if not selection.everything and meta.has_ended and self._has_gone():
+        if not selection.everything and meta.current.has_ended and self._has_gone():
             missing, now = self._count_inherited(), store.records.counts().get(selection.table, 0)
             inheritance = judge_inherited(meta, selection.table, missing, now)
             # A record without a key, or without its key's value, is not known as the row it was.

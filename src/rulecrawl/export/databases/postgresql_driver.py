@@ -15,7 +15,7 @@ from rulecrawl.export.databases.database import Database, ValueRefused, listed, 
 from rulecrawl.export.replacing import ADVICE
 from rulecrawl.export.selection import encode
 from rulecrawl.model.errors import StoreError, UsageError
-from rulecrawl.store.records import Values
+from rulecrawl.store.results.records import Values
 
 _REFUSALS = (
     psycopg.DataError,

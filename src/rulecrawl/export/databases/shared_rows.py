@@ -12,7 +12,7 @@ import msgspec
 
 from rulecrawl.export.databases.database import OWNERS, Database, ValueRefused, literal
 from rulecrawl.export.selection import encode
-from rulecrawl.store.records import Values
+from rulecrawl.store.results.records import Values
 
 # Rejected records own no row. While they are looked up, they are listed under this folder.
 _REJECTED = "rejected"

@@ -21,7 +21,7 @@ from rulecrawl.export.files.file_exporters import PathExporter
 from rulecrawl.export.replacing import ADVICE, write_errors
 from rulecrawl.export.selection import by_column
 from rulecrawl.model.errors import StoreError
-from rulecrawl.store.records import Values
+from rulecrawl.store.results.records import Values
 
 
 class SQLiteExporter(PathExporter, SqlExporter):

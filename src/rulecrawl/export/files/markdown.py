@@ -16,7 +16,7 @@ from rulecrawl.export.selection import Selection, chunks, encode
 from rulecrawl.export.unique_names import shortened, utf8_size
 from rulecrawl.model.errors import UsageError
 from rulecrawl.store.inheritance import Inheritance
-from rulecrawl.store.records import Stored, Values
+from rulecrawl.store.results.records import Stored, Values
 from rulecrawl.store.store import Store
 
 _DEVICES = re.compile(r"con|prn|aux|nul|(?:com|lpt).").fullmatch

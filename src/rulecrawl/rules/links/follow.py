@@ -14,7 +14,6 @@ from rulecrawl.job.spec import FollowSpec, listed
 from rulecrawl.job.templates import as_text
 from rulecrawl.model import urls
 from rulecrawl.model.errors import JobError, unknown
-from rulecrawl.model.headers import without_credentials
 from rulecrawl.model.mission import Mission, default_tag
 from rulecrawl.model.outcome import Refusal
 from rulecrawl.model.reasons import Problem, Reason
@@ -226,8 +225,8 @@ class FollowRule:
         job, url = self._job, self._job.secrets.unmask(mission.url)
         if not self._filter.is_empty and not self._filter.passes(url):
             return refusal(page.mask(mission.url), Reason.FOLLOW_RULE)
-        if mission.headers and urls.origin(url) not in job.scope.named_origins:
-            mission.headers = without_credentials(mission.headers)
+        if mission.headers:
+            mission.headers = job.access.headers_for_link(mission.headers, url)
         if carry:
             mission.carry = carry
         return with_page_and_tag(mission, job, self._spec.page or self._route(url, self._page_name))

@@ -2,11 +2,11 @@
 
 import re
 
+from rulecrawl.job.access import AccessPolicy
 from rulecrawl.job.job import Job
 from rulecrawl.job.secrets import literal
 from rulecrawl.job.spec import PaginateSpec, SelectorSpec, listed
 from rulecrawl.model import urls
-from rulecrawl.model.headers import without_credentials
 from rulecrawl.model.mission import Mission
 from rulecrawl.model.reasons import Problem
 from rulecrawl.rules.links.follow import href_of
@@ -38,8 +38,7 @@ class ByNext(PaginationKind):
         if url is None:
             return []
         headers = {k: v for k, v in mission.headers.items() if k.lower() != "content-type"}
-        if urls.origin(url) != urls.origin(mission.url):
-            headers = without_credentials(headers)
+        headers = AccessPolicy.headers_for_hop(headers, url, mission.url)
         url = literal(url) if mission.references else url
         return [Mission(url, headers=headers, carry=mission.carry, references=mission.references)]
 

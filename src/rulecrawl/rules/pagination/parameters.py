@@ -6,7 +6,7 @@ from urllib.parse import unquote_plus
 
 from msgspec.structs import replace
 
-from rulecrawl.job.missions import SLOT
+from rulecrawl.job.request_specs import SLOT
 from rulecrawl.job.secrets import literal, map_text
 from rulecrawl.job.templates import as_text, escape_in_url
 from rulecrawl.model import bodies, urls

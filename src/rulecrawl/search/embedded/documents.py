@@ -17,7 +17,7 @@ from rulecrawl.search.layout import SearchLayout
 from rulecrawl.search.suggestions import can_be_suggested
 from rulecrawl.search.text import GAP, fold_all, spell_all, stem
 from rulecrawl.search.values import exact_term, is_number, texts_of
-from rulecrawl.store.records import Values
+from rulecrawl.store.results.records import Values
 
 LONGEST_START = 12
 # Past this, a value that repeats may be indexed again. Reading drops the copies.

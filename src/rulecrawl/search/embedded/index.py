@@ -83,7 +83,7 @@ class Index:
         self, answer: Callable[[Store, list[TableIndex]], Answer], table: str | None, catch_up: bool
     ) -> Answer:
         with self._snapshot() as store:
-            names = choose_tables(store.meta.columns, table)
+            names = choose_tables(store.meta.folder.columns, table)
             tables = [self._table(store, name, catch_up) for name in names]
             try:
                 with sync.tantivy_errors(self._files):
@@ -94,11 +94,11 @@ class Index:
                 return answer(store, tables)
 
     def _table(self, store: Store, name: str, catch_up: bool) -> TableIndex:
-        table = self._open.get((store.meta.crawl_id, name))
+        table = self._open.get((store.meta.folder.crawl_id, name))
         if table and not catch_up:
             return table
-        is_current = table and table.change >= store.meta.last_change
-        if table and is_current and table.layout.columns == store.meta.columns[name]:
+        is_current = table and table.change >= store.meta.folder.last_change
+        if table and is_current and table.layout.columns == store.meta.folder.columns[name]:
             return table
         return self._reopen(name)
 
@@ -110,8 +110,8 @@ class Index:
             self._files.mkdir(mode=0o700, exist_ok=True)
             # The store is read under the lock, so it is never older than another process's index.
             with FileLock(f"{folder}.lock"), Store.read(self._folder) as store:
-                crawl = store.meta.crawl_id
-                choose_tables(store.meta.columns, name)
+                crawl = store.meta.folder.crawl_id
+                choose_tables(store.meta.folder.columns, name)
                 layout = layout_of(store.meta, name, self._settings)
                 opened = sync.caught_up(folder, store, name, layout, afresh=afresh)
                 table = TableIndex(name, layout, *opened)

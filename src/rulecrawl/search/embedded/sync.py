@@ -21,7 +21,7 @@ from rulecrawl.model.errors import StoreError
 from rulecrawl.search.embedded.documents import DocumentBuilder, record_schema, value_schema
 from rulecrawl.search.layout import SearchLayout
 from rulecrawl.search.values import exact_term
-from rulecrawl.store.records import Stored
+from rulecrawl.store.results.records import Stored
 from rulecrawl.store.store import Store
 
 # Raise it whenever a record would give other documents.
@@ -79,7 +79,9 @@ def name_of(table: str) -> str:
 def caught_up(
     folder: Path, store: Store, table: str, layout: SearchLayout, *, afresh: bool = False
 ) -> tuple[Indexes, SyncState]:
-    facts = msgspec.json.encode([FORMAT, tantivy.tantivy.__version__, store.meta.crawl_id, layout])
+    facts = msgspec.json.encode(
+        [FORMAT, tantivy.tantivy.__version__, store.meta.folder.crawl_id, layout]
+    )
     signature = blake2b(facts, digest_size=16).hexdigest()
     state = None if afresh else _sound_state(folder, signature, store.records.last_change)
     if state:

@@ -13,7 +13,7 @@ from rulecrawl.search.layout import SearchLayout
 from rulecrawl.search.query import SearchQuery
 from rulecrawl.search.suggestions import Prefix, Suggestion
 from rulecrawl.search.text import fold_all, placed_terms
-from rulecrawl.store.records import Records
+from rulecrawl.store.results.records import Records
 
 
 class TableIndex:

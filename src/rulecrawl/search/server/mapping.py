@@ -16,7 +16,7 @@ from rulecrawl.search.layout import SearchLayout
 from rulecrawl.search.suggestions import can_be_suggested
 from rulecrawl.search.text import INDIC, UNSPACED, fold, fold_all
 from rulecrawl.search.values import is_number, texts_of
-from rulecrawl.store.records import Values
+from rulecrawl.store.results.records import Values
 
 # Raise it whenever a record would give another document.
 FORMAT = 2

@@ -15,7 +15,7 @@ from rulecrawl.search.server.mapping import IndexContents, PublishedState
 from rulecrawl.search.server.rest_client import RestClient, reason_of
 from rulecrawl.search.server.server_index import marks_at, path_of
 from rulecrawl.store.inheritance import Inheritance, judge_inherited
-from rulecrawl.store.records import Stored, Values
+from rulecrawl.store.results.records import Stored, Values
 from rulecrawl.store.store import Store
 
 _BULK_BYTES = 4_000_000
@@ -71,7 +71,7 @@ def _write(
     if known and (mark is None or mark.contents.name != contents.name):
         advice = "Choose another name, as in opensearch://HOST/NAME."
         raise StoreError(f"{server.place}{path} is an index that holds something else. {advice}")
-    crawl = store.meta.crawl_id
+    crawl = store.meta.folder.crawl_id
     if mark is None or mark.contents != contents:
         mark = PublishedState(contents, crawl)
         server.call("DELETE", path, allow=(404,))

@@ -16,7 +16,7 @@ from typing import Any
 import yaml
 
 from rulecrawl.infer.yaml_text import KeyPath, dump, inline
-from rulecrawl.job.reading import read_data, yaml_events
+from rulecrawl.job.job_file import read_data, yaml_events
 from rulecrawl.model.errors import JobError
 from rulecrawl.studio.refusals import Refused
 

@@ -1,0 +1,1 @@
+"""What a program uses: the Crawler, its options and its results."""

@@ -1,0 +1,1 @@
+"""What a crawl has found: the rows of each page, and the records that they merge into."""
