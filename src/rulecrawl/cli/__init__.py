@@ -22,7 +22,9 @@ def main(arguments: list[str] | None = None) -> int:
     gc.set_threshold(50_000, 20, 100)
     module, _, function = options.function.partition(".")
     try:
-        status: int = getattr(import_module(f"rulecrawl.cli.{module}"), function)(options)
+        command = getattr(import_module(f"rulecrawl.cli.{module}"), function)
+        gc.freeze()
+        status: int = command(options)
         sys.stdout.flush()
     except RulecrawlError as error:
         say(str(error))

@@ -57,7 +57,9 @@ class Worker:
         self._visitor = Visitor(
             job, hooks, reader, self.client, parses=parses, files=files, marker=marker
         )
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._loop = asyncio.get_running_loop()
+        # By token.
+        self._tasks: dict[int, asyncio.Task[None]] = {}
         self._is_closing = False
         self._policy_version = 0
         self._early: list[Lease | Fetched] = []
@@ -81,27 +83,28 @@ class Worker:
     async def close(self) -> None:
         """Give up the visits that are under way. The worker may be used again afterwards."""
         self._is_closing = True
-        for task in self._tasks:
+        for task in self._tasks.values():
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
         self._tasks.clear()
         await self._visitor.close()
         self._is_closing = False
 
     def _begin(self, work: Lease | Fetched) -> None:
-        if (work if isinstance(work, Lease) else work.lease).policy_version > self._policy_version:
+        lease = work if isinstance(work, Lease) else work.lease
+        if lease.policy_version > self._policy_version:
             self._early.append(work)
         else:
-            self._tasks.add(asyncio.create_task(self._visit(work)))
+            self._tasks[lease.token] = self._loop.create_task(self._visit(work, lease.token))
 
-    async def _visit(self, work: Lease | Fetched) -> None:
+    async def _visit(self, work: Lease | Fetched, token: int) -> None:
         try:
             self._post(await self._visitor.visit(work))
         except BaseException as error:
             if self._is_closing and isinstance(error, asyncio.CancelledError):
                 raise
             self._on_error(error)
-        self._tasks.discard(asyncio.current_task())
+        self._tasks.pop(token, None)
 
     def _halt(self, error: BaseException) -> None:
         if not isinstance(error, Exception):

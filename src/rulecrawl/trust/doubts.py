@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from difflib import SequenceMatcher
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -130,6 +129,8 @@ def _is_only_a_new_heading(now: Said, before: Said, found: Findings) -> bool:
     values = [value for row in now for value in row.values()]
     if not values or not all(is_heading(value, found.heading) for value in values):
         return False
+    from difflib import SequenceMatcher
+
     earlier = [str(value)[:200] for row in before for value in row.values()]
     likeness = (SequenceMatcher(None, values[0][:200], other).ratio() for other in earlier)
     return found.values == 1 and all(ratio < 0.5 for ratio in likeness)
