@@ -1,10 +1,12 @@
 """Running a job again: the archive, revisit, replay and edits."""
 
+import asyncio
 import time
 from pathlib import Path
 
 import pytest
 
+from rulecrawl import Crawler
 from tests.support.site import Reply, page, redirect
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
@@ -224,3 +226,23 @@ def test_the_files_of_a_page_that_is_not_due_are_requested_only_if_missing(serve
     moved = crawl(site.url, pages, files="photos")
     assert Path(moved.rows[0]["photo"]).parent.name == "photos"
     assert site.paths == ["/", "/a.png", "/a.png"]
+
+
+def test_retry_takes_back_a_staged_page_of_a_later_phase(project, serve):
+    items = {f"/{n}": page(f"Tea {n}") + f"<p class=sale>{n}</p>" for n in range(8)}
+    site = serve({"/": page("", *items), **items})
+    project.crawl(site.url, shop_rules(phase=2), {"concurrency": 1, "retries": 1})
+    site.pages.update(dict.fromkeys(items, page("Our shop") + "<p class=sale>Welcome</p>"))
+    crawler = Crawler.from_file(project.job)
+
+    async def interrupt():
+        @crawler.before_fetch
+        async def stop(mission):
+            if mission.url.endswith("/1"):
+                run.cancel()
+                await asyncio.Event().wait()
+
+        await asyncio.wait([run := asyncio.create_task(crawler.arun())])
+
+    asyncio.run(interrupt())
+    assert Crawler.from_file(project.job).run(mode="retry").failed == 8

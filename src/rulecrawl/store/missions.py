@@ -394,10 +394,10 @@ def _statements(move: Move, changes: str, where: str, phase: int) -> list[tuple[
 
     A counted state gets its own statement, which also lets SQLite use that state's index.
     """
-    sources, target = TRANSITIONS[move]
+    sources, target, heeds_phase = TRANSITIONS[move]
     counted = [state for state in sources if state in (*PENDING, "failed")]
     others = [state for state in sources if state not in counted]
-    new = f"iif(phase > {phase}, 'later', 'queued')" if target == "queued" else f"'{target}'"
+    new = f"iif(phase > {phase}, 'later', 'queued')" if heeds_phase else f"'{target}'"
     update = f"UPDATE missions SET state = {new}{changes and ', '}{changes} WHERE {where} AND state"
     tests = [(f"= '{state}'", state) for state in counted]
     tests += [(f"IN ({', '.join(map(repr, others))})", others[0])] if others else []

@@ -29,10 +29,12 @@ class Move(IntEnum):
 
 
 class Transition(NamedTuple):
-    """Where a move may begin and where it ends. "queued" is "later" if its phase is to come."""
+    """Where a move may begin and where it ends."""
 
     sources: tuple[State, ...]
     target: State
+    # If set, a mission whose phase is to come ends as "later".
+    heeds_phase: bool = False
 
 
 # A mission enters a pass as queued, later or skipped. A lease is no state: it lives in memory
@@ -50,10 +52,10 @@ TRANSITIONS = {
     # The budget is spent, or the pass is abandoned.
     Move.CUT_OFF: Transition(PENDING, "skipped"),
     # The scope has grown, a shorter way has turned up, or the budget has been raised.
-    Move.ADMIT: Transition(("skipped",), "queued"),
+    Move.ADMIT: Transition(("skipped",), "queued", heeds_phase=True),
     # Its answer is no longer believed.
     Move.REOPEN: Transition((*ENDED, *PENDING), "queued"),
     # By `retry`, or to be read from the archive in a new pass.
-    Move.RETRY: Transition(ENDED, "queued"),
+    Move.RETRY: Transition(ENDED, "queued", heeds_phase=True),
     Move.KEEP: Transition(("done", "kept"), "kept"),
 }
