@@ -234,3 +234,14 @@ def test_forks_run_a_scripts_own_hooks_and_may_begin_with_no_start(serve):
     threading.Timer(0.3, lambda: crawler.submit(site.url, last=True)).start()
     assert crawler.run(workers=2, keep_open=True).exit_status == 0
     assert [row["title"] for row in crawler.records()] == ["/", "/added"]
+
+
+def test_a_fetch_worker_reads_the_image_that_a_parse_workers_hook_wants(project, fleet, serve):
+    site = serve({"/": Reply(b"\x89PNG" + b"0" * 96, type="image/png")})
+    hook = '@crawler.page("page")\ndef size(page):\n    yield {"size": len(page.body)}\n'
+    (hooks := project.folder / "hooks.py").write_text(hook)
+    project.write(site.url, {"page": None}, handlers="hooks.py")
+    for role in ("fetch", "parse"):
+        fleet.worker("--role", role, "--handlers", hooks)
+    project.cli("run", "job.yaml", "-o", "out.jsonl")
+    assert [row["size"] for row in project.lines()] == [100]

@@ -37,6 +37,8 @@ class ResponseReader:
         self._rules = rules
         self._hooks = hooks
         self._reader = reader
+        # The page types that have handlers, even if those are in another worker.
+        self.handled = rules.handled
         self._pack = archive.Packer().pack
 
     def open(self, lease: Lease, response: Response) -> ParseContext:

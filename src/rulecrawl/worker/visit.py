@@ -145,7 +145,7 @@ class Visitor:
             page_type = self._reader.page_type(lease.mission)
             form = FORMATS[page_type.format]
             extra = {"Accept": form.accept} if form.accept else None
-            wants_media = not page_type.has_rules and page_type.name in self._hooks.pages
+            wants_media = not page_type.has_rules and page_type.name in self._reader.handled
             wants_media = wants_media or needs_media(form)
             # Scripts may load new data into a page that has not changed.
             earlier = None if page_type.spec.render else earlier
