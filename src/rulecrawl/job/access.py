@@ -1,7 +1,6 @@
 """Where a crawl may go and what it may send there: the part of a job that changes as it runs."""
 
 from collections.abc import Mapping
-from itertools import islice
 
 import msgspec
 
@@ -92,9 +91,11 @@ class AccessPolicy:
     def update_since(self, earlier: PolicyUpdate | None) -> PolicyUpdate:
         """What a worker lacks that has had every update up to this one."""
         origins, hosts = earlier.sizes if earlier else (0, 0)
-        new = _after(self._origins, origins), _after(self._hosts, hosts)
+        # Another thread may be adding a start, so the version is read first and each dict once.
+        version, all_origins, all_hosts = self.version, list(self._origins), list(self._hosts)
+        new = all_origins[origins:], all_hosts[hosts:]
         secrets = dict(self._passwords), self.secrets.login_values()
-        return PolicyUpdate(self.version, *new, *secrets, (len(self._origins), len(self._hosts)))
+        return PolicyUpdate(version, *new, *secrets, (len(all_origins), len(all_hosts)))
 
     def apply(self, update: PolicyUpdate) -> None:
         self._origins |= dict.fromkeys(update.origins)
@@ -146,7 +147,3 @@ class Clearance(msgspec.Struct, frozen=True, gc=False):
     own_headers: bool
     cookies: bool
     password: str = ""
-
-
-def _after(names: dict[str, None], count: int) -> list[str]:
-    return list(islice(reversed(names), len(names) - count))
