@@ -235,3 +235,14 @@ def test_a_run_during_an_iteration_says_how_to_leave_that(serve):
 
     with pytest.raises(UsageError, match="aclosing"):
         asyncio.run(break_then_run())
+
+
+def test_a_hooks_mission_equals_the_one_that_was_given(serve):
+    given = Mission(serve({"/": page("one")}).url + "/", page="p", tag="t", carry={"a": 1})
+    crawler, seen = Crawler(given, fetch=FAST), []
+    crawler.before_fetch(seen.append)
+    crawler.page("p")(lambda page: seen.append(page.mission))
+    crawler.run()
+    assert seen == [given, given] == seen
+    assert (seen[0] != given, given != seen[0]) == (False, False)
+    assert seen[0] != Mission(given.url) != given.url

@@ -48,6 +48,16 @@ class PublicMission(msgspec.Struct, omit_defaults=True, repr_omit_defaults=True)
     # If set, the URL is fetched and this form in it is submitted, with `data` overriding.
     form: str | None = None
 
+    def __eq__(self, other: object) -> bool:
+        """A mission that a hook is given equals one made in Python with the same values."""
+        if not isinstance(other, PublicMission):
+            return NotImplemented
+        values = msgspec.structs.astuple
+        return values(Mission.of(self)) == values(Mission.of(other))
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
     @property
     def has_body(self) -> bool:
         return self.data is not None or self.json is not None
