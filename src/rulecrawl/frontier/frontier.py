@@ -219,7 +219,9 @@ class Frontier:
 
     def look_again(self, kept: set[str]) -> bool:
         """Call this when the queue is dry. Says whether waiting searches or walks refilled it."""
-        return self._searches.release_all() or self.walks.look_again(kept)
+        if is_refilled := self._searches.release_all() or self.walks.look_again(kept):
+            self._queue_all()
+        return is_refilled
 
     def open_phase(self) -> None:
         """Queue the missions of the phase that has just begun."""
