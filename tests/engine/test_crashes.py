@@ -127,3 +127,18 @@ def test_a_kill_just_after_the_output_is_written_loses_no_change(serve, project)
     assert project.cli(*command, env={"DIE": "1"}).returncode == 9
     assert (project.cli(*command).returncode, project.lines()) == (0, [{"title": "home"}])
     assert (project.cli(*command).returncode, project.lines()) == (0, [])
+
+
+def test_a_mission_is_not_leased_again_while_its_void_lease_is_out(tmp_path):
+    job = Job({"start": "http://h/", "pages": {"p": {}}, "fetch": {"robots": False, "delay": 0}})
+    mission = Mission("http://h/", page="p", tag="t")
+    with Store.own(tmp_path) as store:
+        open_pass(job, Rules(job), store, "run", ())
+        frontier = Frontier(job, store, 0)
+        frontier.intake.offer([mission], 0, None, 1, trusted=True, offline=True)
+        (void,) = frontier.claim(1, 10)
+        frontier.intake.renew("t", is_due=True)
+        frontier.intake.start([mission])
+        assert frontier.claim(2, 10) == []
+        assert frontier.close_lease(Done(token=void.token), 3) is None
+        assert [lease.from_archive for lease in frontier.claim(4, 10)] == [False]

@@ -75,7 +75,7 @@ class Driver:
         self._open.close()
 
     def commit(self):
-        self._store.commit()
+        self._store.save()
 
     def claim(self, now, limit):
         return self._frontier.claim(now, limit)

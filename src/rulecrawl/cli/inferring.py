@@ -129,7 +129,7 @@ class _Survey:
         reader = RuleReader(job, rules, {})
         page = reader.open(Lease(0, replace(mission, page=rules.first)), response)
         done = await reader.read(page, rules.types[rules.first], [], with_rules=True)
-        further = [("next", one) for one in done.turn.following[:1]] if done.turn else []
+        further = [("next", one) for one in done.page_turn.following[:1]] if done.page_turn else []
         further += [("detail", one) for one in islice(done.missions, DETAIL_PAGES)]
         return [replace(one, page=name, tag=None, paging=None, carry={}) for name, one in further]
 

@@ -183,7 +183,7 @@ class Document:
         return "utf-8" if detected == "windows-1252" and self.body.isascii() else detected
 
     def _parse_json(self) -> Any:
-        if self._encoding in (None, "utf-8"):
+        if self._converted is None and self._encoding in (None, "utf-8"):
             # Most JSON is valid UTF-8, which needs no decoding first.
             with suppress(ValueError, RecursionError):
                 return msgspec.json.decode(self.body)

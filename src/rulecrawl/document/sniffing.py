@@ -35,8 +35,8 @@ def text_format(head: str, media_type: str, is_json: Callable[[], bool]) -> Form
         return "html" if media_type or _FRAGMENT_START.match(head, start) else "xml"
     if media_type == "text/html":
         return "json" if looks_like_json(head) and is_json() else "html"
-    if looks_like_json(head) or media_type.endswith("json"):
-        return "json"
     # A format with a reader, such as CSV, has no look of its own, so its label is believed.
     labelled = registry.by_media_type(media_type)
-    return labelled.name if labelled and labelled.reader and not labelled.is_binary else "text"
+    if labelled and labelled.reader and not labelled.is_binary:
+        return "json" if looks_like_json(head) and is_json() else labelled.name
+    return "json" if looks_like_json(head) or media_type.endswith("json") else "text"

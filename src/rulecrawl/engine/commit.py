@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 
 from rulecrawl.engine.page_commit import PageCommitter
 from rulecrawl.engine.phases import Phases
+from rulecrawl.frontier.claims import ClosedLease
 from rulecrawl.frontier.frontier import Frontier
 from rulecrawl.frontier.identity import archive_key
-from rulecrawl.frontier.visits import Visit
 from rulecrawl.job.job import Job
 from rulecrawl.job.roles import PageRole
 from rulecrawl.model.holds import Hold
@@ -59,24 +59,24 @@ class Committer:
         return self._writer.take_turns()
 
     def commit(self, outcome: AnyOutcome, now: float) -> None:
-        if (visit := self._frontier.close_lease(outcome, now)) is not None:
-            self._apply(visit, now)
+        if (closed := self._frontier.close_lease(outcome, now)) is not None:
+            self._apply(closed, now)
         self.commit_released(now)
 
     def commit_released(self, now: float) -> None:
         """Apply the outcomes that had come too early, such as pages fetched ahead in a chain."""
-        while (visit := self._frontier.next_released()) is not None:
-            self._apply(visit, now)
+        while (closed := self._frontier.next_released()) is not None:
+            self._apply(closed, now)
 
     def end_phase(self, accepted: Collection[Hold] = (), *, is_open: bool) -> bool:
         """Call this when nothing is queued or in flight. Says whether there is more to do."""
         return self._phases.end_phase(accepted, is_open=is_open)
 
-    def _apply(self, visit: Visit, now: float) -> None:
-        entry, lease, _, outcome = visit
+    def _apply(self, closed: ClosedLease, now: float) -> None:
+        entry, lease, _, outcome = closed
         router, endings = self._frontier.router, self._frontier.endings
         if outcome.copy is not None and not isinstance(outcome, Done):
-            self._keep_copy(visit, outcome.copy)
+            self._keep_copy(closed, outcome.copy)
         match outcome:
             case Done():
                 self._pages.take_page(entry, lease, outcome, now)
@@ -93,12 +93,12 @@ class Committer:
             case Failed():
                 endings.fail(entry, outcome, now)
             case Skipped():
-                self._skip(visit, outcome, now)
-        router.committed(visit)
+                self._skip(closed, outcome, now)
+        router.committed(closed)
 
-    def _keep_copy(self, visit: Visit, copy: bytes) -> None:
+    def _keep_copy(self, closed: ClosedLease, copy: bytes) -> None:
         """A redirect or a 404 must not take a good copy's place before it is believed."""
-        entry, lease, _, outcome = visit
+        entry, lease, _, outcome = closed
         key = archive_key(entry, lease.mission)
         is_hooks_fault = isinstance(outcome, Failed) and outcome.reason is Reason.HANDLER
         if lease.archived is None or is_hooks_fault:
@@ -106,12 +106,12 @@ class Committer:
         else:
             self._store.staging.put_copy(entry.id, key, copy)
 
-    def _skip(self, visit: Visit, skip: Skipped, now: float) -> None:
-        entry, endings = visit.entry, self._frontier.endings
+    def _skip(self, closed: ClosedLease, skip: Skipped, now: float) -> None:
+        entry, endings = closed.entry, self._frontier.endings
         if skip.reason is Reason.NOT_ARCHIVED and not self._store.meta.current.replaying:
             endings.send_again(entry)
-        elif skip.reason is Reason.WRONG_FORMAT and self._gave_something(visit):
-            retry = not visit.lease.from_archive
+        elif skip.reason is Reason.WRONG_FORMAT and self._gave_something(closed):
+            retry = not closed.lease.from_archive
             failure = Failed(Reason.UNEXPECTED, skip.detail, retry, status=skip.status)
             endings.fail(entry, failure, now)
         elif not (skip.reason is Reason.DEAD and endings.restarts_chain(entry, is_refused=False)):
@@ -119,7 +119,7 @@ class Committer:
             if skip.reason is Reason.DEAD:
                 self._store.missions.set_fetched(entry.id, None)
 
-    def _gave_something(self, visit: Visit) -> bool:
+    def _gave_something(self, closed: ClosedLease) -> bool:
         if self._store.meta.current.pass_number == 1:
             return False
-        return bool(visit.entry.had_links or self._store.rows.of_mission(visit.entry.id))
+        return bool(closed.entry.had_links or self._store.rows.of_mission(closed.entry.id))

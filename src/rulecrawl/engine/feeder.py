@@ -19,7 +19,7 @@ LONGEST_BACKLOG = 50_000
 
 class Feeder:
     """Feeds start missions to the frontier in batches, so that a million-line CSV is never in
-    memory. Its position is saved in the same commit, so a resumed run goes on from there.
+    memory. Its position is saved in the same transaction, so a resumed run goes on from there.
     """
 
     def __init__(self, job: Job, rules: Rules, frontier: Frontier, meta: Meta) -> None:

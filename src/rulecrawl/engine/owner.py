@@ -88,7 +88,7 @@ class Owner:
         self._committer = Committer(job, rules.roles, store, frontier, run_hooks)
         if records:
             # A hook's search reads what is saved, and must find the tables there.
-            store.commit()
+            store.save()
         self._feeder = Feeder(job, rules, frontier, store.meta)
 
         def make_local(name: str, post: Post) -> Worker:
@@ -288,7 +288,7 @@ class Owner:
     def _save(self) -> None:
         """End the store's transaction, after which a kill loses none of it."""
         self._store.save_cookies(self._cookies.take_changes())
-        self._store.commit()
+        self._store.save()
         if not self._inbox:
             self._additions.committed()
         self._save_at = None

@@ -12,7 +12,7 @@ from rulecrawl.model import urls
 from rulecrawl.model.outcome import Done, Downloaded, Failed, Lease
 from rulecrawl.model.reasons import Fail, Reason
 from rulecrawl.store.missions import Entry
-from rulecrawl.store.staging import Answer, NewFile, Staged
+from rulecrawl.store.staging import NewFile, ReadPage, Staged
 from rulecrawl.store.states import Move
 from rulecrawl.store.store import Store
 from rulecrawl.trust import doubts
@@ -51,33 +51,43 @@ class PageCommitter:
         chain, position = self._chains.of(mission), mission.position
         expected = self._chains.expectation(chain, position) if chain else None
         review = self._screening.review(entry, mission, tag, done, expected)
-        novelty = self._chains.novelty(chain, position, done.turn) if done.turn else Novelty.NEW
+        novelty = (
+            self._chains.novelty(chain, position, done.page_turn) if done.page_turn else Novelty.NEW
+        )
         is_walk = chain is not None and chain.walks is not None
         if novelty is not Novelty.NEW or is_walk:
             review = review._replace(sign=None)
         if self._is_refused(entry, lease, done, review, now):
             return
-        is_empty = novelty is Novelty.NONE or (done.turn is not None and not done.turn.items)
-        is_end = position and done.turn and (novelty is Novelty.NONE or not done.turn.following)
+        is_empty = novelty is Novelty.NONE or (
+            done.page_turn is not None and not done.page_turn.items
+        )
+        is_end = (
+            position
+            and done.page_turn
+            and (novelty is Novelty.NONE or not done.page_turn.following)
+        )
         if is_empty and is_end and self._endings.restarts_chain(entry, is_refused=False):
             return
 
         assert entry.turn is not None
         seen = None if lease.from_archive else now
         facts = entry.page, mission.url, entry.turn
-        answer = Answer(entry.id, tag, *facts, done, seen, mission.kind == "sitemap")
+        answer = ReadPage(entry.id, tag, *facts, done, seen, mission.kind == "sitemap")
         if tag != entry.tag and not self._claim_target(entry, lease, answer, review):
             return
         if novelty is Novelty.NONE:
-            done = Done(status=done.status, turn=done.turn, copy=done.copy, findings=done.findings)
+            done = Done(
+                status=done.status, page_turn=done.page_turn, copy=done.copy, findings=done.findings
+            )
         elif chain and is_walk:
             done = self._walks.only_missed(chain, position, done)
         answer.done = done
-        answer.place = (chain.id if chain else tag, position) if done.turn else None
+        answer.place = (chain.id if chain else tag, position) if done.page_turn else None
         if not self._keep(entry, lease, answer, review, is_walk, novelty is Novelty.UNSURE):
             return
         self._done += 1
-        if done.turn:
+        if done.page_turn:
             self._chains.turn_page(entry, lease, answer.mission, tag, done)
         elif position:
             self._chains.broke_off(mission, Reason.DROPPED)
@@ -146,11 +156,11 @@ class PageCommitter:
             if answer.place and (chain := self._store.chains.get(answer.place[0])):
                 self._chains.rewind(chain, answer.place[1], answer.tag)
 
-    def _claim_target(self, entry: Entry, lease: Lease, answer: Answer, review: Review) -> bool:
+    def _claim_target(self, entry: Entry, lease: Lease, answer: ReadPage, review: Review) -> bool:
         """A redirect's rows belong to the mission for its final URL. False if that has them."""
         missions, done, tag = self._missions, answer.done, answer.tag
-        if answer.seen and not answer.is_sitemap:
-            missions.set_fetched(entry.id, answer.seen)
+        if answer.fetched_at and not answer.is_sitemap:
+            missions.set_fetched(entry.id, answer.fetched_at)
         final, host = replace(lease.mission, tag=tag), urls.host(answer.url)
         place = entry.rank, entry.depth, entry.referrer, entry.phase
         is_unlinked = missions.add(final, host, *place, Reason.DUPLICATE, None, entry.id)
@@ -174,7 +184,13 @@ class PageCommitter:
         return not is_taken
 
     def _keep(
-        self, entry: Entry, lease: Lease, answer: Answer, review: Review, is_walk: bool, waits: bool
+        self,
+        entry: Entry,
+        lease: Lease,
+        answer: ReadPage,
+        review: Review,
+        is_walk: bool,
+        waits: bool,
     ) -> bool:
         """Store the page's rows, or stage them. False if a record hook has failed the page."""
         store, writer, done = self._store, self._writer, answer.done
@@ -216,7 +232,7 @@ class PageCommitter:
         writer.finish(answer, is_counted=not is_walk)
         return True
 
-    def _follow(self, entry: Entry, lease: Lease, answer: Answer) -> None:
+    def _follow(self, entry: Entry, lease: Lease, answer: ReadPage) -> None:
         intake, done, url = self._intake, answer.done, answer.url
         # What a sitemap lists is as near as a start URL.
         step = 0 if answer.is_sitemap else 1

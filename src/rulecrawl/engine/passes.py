@@ -133,7 +133,7 @@ def open_to_accept(store: Store) -> Opening:
 def close_pass(store: Store) -> None:
     """Call this once the output is written, so that failing to write it costs no new crawl."""
     store.meta.current.closed = True
-    store.commit()
+    store.save()
     additions.forget_last(store.folder)
 
 

@@ -1,4 +1,4 @@
-"""The one method behind which the network lies, and what passes through it."""
+"""The interface behind which the network lies, and what passes through it."""
 
 from typing import Protocol
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rulecrawl.frontier.claims import ClosedLease
 from rulecrawl.frontier.intake import Intake
-from rulecrawl.frontier.visits import Visit
 from rulecrawl.model.mission import Mission, default_tag
 from rulecrawl.model.outcome import Done, Lease, PageTurn
 from rulecrawl.model.reasons import End
@@ -40,25 +40,25 @@ class Chains:
         self._table = store.chains
         self._missions = store.missions
         self._intake = intake
-        self._held: dict[str, dict[int, Visit]] = {}
+        self._held: dict[str, dict[int, ClosedLease]] = {}
         # Held outcomes whose turn has come, or whose chain has ended.
-        self._released: list[Visit] = []
+        self._released: list[ClosedLease] = []
 
     def of(self, mission: Mission) -> Chain | None:
         """None for a first page, unless it begins a second walk."""
         paging = mission.paging
         return self._table.get(paging.chain) if paging and paging.chain else None
 
-    def next_released(self) -> Visit | None:
+    def next_released(self) -> ClosedLease | None:
         return self._released.pop() if self._released else None
 
-    def hold_if_early(self, visit: Visit) -> bool:
+    def hold_if_early(self, closed: ClosedLease) -> bool:
         """Says whether the page must wait for those before it."""
-        mission = visit.lease.mission
+        mission = closed.lease.mission
         chain = self.of(mission)
         if chain is None or mission.position <= chain.pages or mission.tag not in chain.ahead:
             return False
-        self._held.setdefault(chain.id, {})[mission.position] = visit
+        self._held.setdefault(chain.id, {})[mission.position] = closed
         return True
 
     def expectation(self, chain: Chain, position: int) -> Expectation:
@@ -82,7 +82,7 @@ class Chains:
 
     def turn_page(self, entry: Entry, lease: Lease, page_id: int, tag: str, done: Done) -> None:
         """Go on from a page that has been read."""
-        mission, turn = lease.mission, done.turn
+        mission, turn = lease.mission, done.page_turn
         assert turn is not None
         position = mission.position
         chain = self.of(mission) or self._table.get(tag) or self._begin(entry, lease, tag, done)
@@ -173,9 +173,9 @@ class Chains:
 
     def _begin(self, entry: Entry, lease: Lease, tag: str, done: Done) -> Chain:
         chain = Chain(tag, lease.mission.page or "", entry.url, first=entry.tag)
-        following = done.turn.following[:1] if done.turn else []
+        following = done.page_turn.following[:1] if done.page_turn else []
         chain.is_form = any(mission.tag is None for mission in following)
-        chain.by_position = done.turn is not None and done.turn.by_position
+        chain.by_position = done.page_turn is not None and done.page_turn.by_position
         if lease.from_archive:
             # Its pages are in the archive under the names that they were given then.
             before = self._table.baseline(chain.first)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Final
 
 from rulecrawl.frontier.chains import Chains
+from rulecrawl.frontier.claims import Claim, ClosedLease
 from rulecrawl.frontier.endings import Endings
 from rulecrawl.frontier.hosts import Host, Hosts
 from rulecrawl.frontier.identity import archive_key
@@ -16,7 +17,6 @@ from rulecrawl.frontier.routing import Router
 from rulecrawl.frontier.searches import Searches
 from rulecrawl.frontier.sessions import Sessions
 from rulecrawl.frontier.throttle import LONGEST_PAUSE
-from rulecrawl.frontier.visits import Claim, Visit
 from rulecrawl.frontier.walks import Walks
 from rulecrawl.job.job import Job
 from rulecrawl.model import urls
@@ -83,8 +83,10 @@ class Frontier:
         self._has_copies = store.meta.current.pass_number > 1
         # Hosts that have just asked for a pause, while leases for them may still be on the way.
         self._paused: set[Host] = set()
+        # By mission: the hosts on which it is queued again, behind a lease that has become void.
+        self._blocked: dict[int, list[Host]] = {}
         # Failures for the pages that have killed their workers.
-        self._poisoned: list[Visit] = []
+        self._poisoned: list[ClosedLease] = []
         self._queue_all()
         self._check_budget()
 
@@ -156,17 +158,16 @@ class Frontier:
             if work.grant is None:
                 self._politeness.queue(work)
         elif event.died and self._poison_pages.is_guilty(work.id, was_alone=claim.is_alone):
-            visit = Visit(work, claim.lease, host, Failed(Reason.CRASH))
-            if not self.chains.hold_if_early(visit):
-                self._poisoned.append(visit)
+            closed = ClosedLease(work, claim.lease, host, Failed(Reason.CRASH))
+            if not self.chains.hold_if_early(closed):
+                self._poisoned.append(closed)
         else:
             if claim.is_alone and not event.died:
                 self._poison_pages.cleared()
-            host.leased.discard(work.id)
             self.intake.take_withdrawn(work.id)
             self._put_back(work, host)
 
-    def close_lease(self, outcome: AnyOutcome, now: float) -> Visit | None:
+    def close_lease(self, outcome: AnyOutcome, now: float) -> ClosedLease | None:
         """Gives what to commit. None if the lease is void or a sub-request's, or must wait."""
         if (claim := self._claims.pop(outcome.token, None)) is None:
             return None
@@ -177,17 +178,17 @@ class Frontier:
             if claim.work.grant is None:
                 self._politeness.settle_subrequest(claim.work, claim.host, outcome, now)
             return None
-        visit = Visit(claim.work, claim.lease, claim.host, outcome)
+        closed = ClosedLease(claim.work, claim.lease, claim.host, outcome)
         may_wait = claim.lease.mission.paging and not isinstance(outcome, _HOPS)
-        if may_wait and self.chains.hold_if_early(visit):
+        if may_wait and self.chains.hold_if_early(closed):
             return None
-        return visit if self._is_current(visit) else None
+        return closed if self._release(closed) else None
 
-    def next_released(self) -> Visit | None:
+    def next_released(self) -> ClosedLease | None:
         """An outcome that had to wait, and is to be committed now."""
-        while visit := self._poisoned.pop() if self._poisoned else self.chains.next_released():
-            if self._is_current(visit):
-                return visit
+        while closed := self._poisoned.pop() if self._poisoned else self.chains.next_released():
+            if self._release(closed):
+                return closed
         return None
 
     def source_of_cookies(self, message: LeaseMessage) -> str | None:
@@ -241,16 +242,18 @@ class Frontier:
         if self._is_remote and (message.retry_after or message.status in (429, 503)):
             self._paused.add(host)
 
-    def _is_current(self, visit: Visit) -> bool:
-        """Let go of the mission. False if it has left the queue while it was leased."""
-        visit.host.leased.discard(visit.entry.id)
-        if is_withdrawn := self.intake.take_withdrawn(visit.entry.id):
-            self._put_back(visit.entry, visit.host)
+    def _release(self, closed: ClosedLease) -> bool:
+        """Let go of a leased mission. False if it has left the queue while it was leased."""
+        closed.host.leased.discard(closed.entry.id)
+        if is_withdrawn := self.intake.take_withdrawn(closed.entry.id):
+            self._put_back(closed.entry, closed.host)
         return not is_withdrawn
 
     def _put_back(self, entry: Entry, host: Host) -> None:
         self._missions.set_turns([entry])
-        self._hosts.reordered(host.name)
+        for one in (host, *self._blocked.pop(entry.id, ())):
+            one.leased.discard(entry.id)
+            self._hosts.reordered(one.name)
 
     def _queue_all(self) -> None:
         for host in self._missions.queued_hosts():
@@ -286,6 +289,11 @@ class Frontier:
         if robots is None and not offline:
             return None
         host.window.popleft()
+        if self.intake.is_withdrawn(entry.id):
+            # Its void lease is still out, on another host.
+            host.leased.add(entry.id)
+            self._blocked.setdefault(entry.id, []).append(host)
+            return None
         if robots and (failure := robots.failure or _paused_too_long(host, now)):
             self.router.refuse(entry, Move.FAIL, failure.reason, failure.detail)
             return None

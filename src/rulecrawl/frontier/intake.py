@@ -166,6 +166,9 @@ class Intake:
             if current.id in self._hosts[current.host].leased:
                 self._withdrawn.add(current.id)
 
+    def is_withdrawn(self, mission_id: int) -> bool:
+        return mission_id in self._withdrawn
+
     def take_withdrawn(self, mission_id: int) -> bool:
         """Whether this mission, whose lease is closing, has left the queue meanwhile."""
         is_withdrawn = mission_id in self._withdrawn

@@ -3,13 +3,13 @@
 from msgspec.structs import replace
 
 from rulecrawl.frontier.chains import Chains
+from rulecrawl.frontier.claims import ClosedLease
 from rulecrawl.frontier.endings import Endings
 from rulecrawl.frontier.hosts import Hosts
 from rulecrawl.frontier.identity import final_tag
 from rulecrawl.frontier.intake import Intake
 from rulecrawl.frontier.searches import Admission, Searches
 from rulecrawl.frontier.sessions import Sessions
-from rulecrawl.frontier.visits import Visit
 from rulecrawl.model import urls
 from rulecrawl.model.mission import MAX_HOPS, Mission
 from rulecrawl.model.outcome import (
@@ -109,9 +109,9 @@ class Router:
         place = replace(paging.instead.paging, chain=paging.chain)
         return replace(paging.instead, tag=entry.tag, paging=place)
 
-    def committed(self, visit: Visit) -> None:
+    def committed(self, closed: ClosedLease) -> None:
         """Take note of what an outcome says about the login and the site's search."""
-        entry, lease, _, outcome = visit
+        entry, lease, _, outcome = closed
         if isinstance(outcome, (Done, Downloaded)):
             self._sessions.succeeded(lease.session)
         if lease.from_archive or not self._searches.concerns(entry):

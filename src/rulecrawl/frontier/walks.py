@@ -73,7 +73,7 @@ class Walks:
             seen = {item for items in self._table.sequence(base) for item in items}
             self._items[base.id] = seen, set(self._table.baseline_sequence(base.first) or ())
         seen, before = self._items[base.id]
-        sequence = done.turn.sequence if done.turn else []
+        sequence = done.page_turn.sequence if done.page_turn else []
         are_rows = bool(done.batches) and len(done.batches[0].rows) == len(sequence)
         # A row with no key that is new to both readings may only have changed in between.
         is_named = not are_rows or done.batches[0].keys is not None

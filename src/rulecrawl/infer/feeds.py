@@ -67,7 +67,7 @@ def from_examples(sample: Sample, examples: Mapping[str, str]) -> Proposal:
         picked = max(picks, key=lambda one: len(one.matches))
         each, fields[name] = picked.each, picked.rule
     if each is None:
-        return Proposal("detail", {"format": "xml", "fields": fields}, 1)
+        return Proposal("detail", {"format": sample.format, "fields": fields}, 1)
     proposal = _list_proposal(sample, each)
     for name, rule in fields.items():
         if isinstance(rule, str) and rule.startswith("/"):
@@ -99,7 +99,11 @@ def _list_proposal(sample: Sample, each: str) -> Proposal:
 
 def _page(sample: Sample, page: Data, fields: dict[str, Data]) -> Data:
     rules = typed(sample, page, fields) if fields else {}
-    return {"format": "xml", **page, "fields": {n: shortest(r, "xpath") for n, r in rules.items()}}
+    return {
+        "format": sample.format,
+        **page,
+        "fields": {n: shortest(r, "xpath") for n, r in rules.items()},
+    }
 
 
 def _fields(rows: list[Element]) -> dict[str, Data]:

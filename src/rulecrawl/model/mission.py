@@ -45,6 +45,8 @@ class PublicMission(msgspec.Struct, omit_defaults=True, repr_omit_defaults=True)
     page: str | None = None
     tag: str | None = None
     carry: dict[str, Any] = {}
+    # The encoding that a form is sent in.
+    encoding: str = "utf-8"
     # If set, the URL is fetched and this form in it is submitted, with `data` overriding.
     form: str | None = None
 
@@ -73,7 +75,6 @@ class PublicMission(msgspec.Struct, omit_defaults=True, repr_omit_defaults=True)
 class Mission(PublicMission):
     """A mission with what the crawl itself keeps about it."""
 
-    encoding: str = "utf-8"
     # If set, `${NAME}` in the URL, headers and body is resolved on sending, and `$$` is a `$`.
     references: bool = False
     kind: Literal["page", "sitemap", "file"] = "page"

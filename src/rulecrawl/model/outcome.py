@@ -131,7 +131,7 @@ class Done(Outcome):
     edges: list[str] = []
     notes: list[Note] = []
     downloads: list[Mission] = []
-    turn: PageTurn | None = None
+    page_turn: PageTurn | None = None
     findings: Findings | None = None
 
 

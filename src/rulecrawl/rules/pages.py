@@ -11,7 +11,7 @@ from rulecrawl.job.spec import EachSpec, FieldSpec, FollowSpec, PageSpec, listed
 from rulecrawl.model.errors import DocumentError, JobError, WrongFormat
 from rulecrawl.model.reasons import Problem, Reason, Retry
 from rulecrawl.rules import checksums
-from rulecrawl.rules.links.follow import FollowRule, Links, Router
+from rulecrawl.rules.links.follow import FollowRule, Links, PageTypeFor
 from rulecrawl.rules.parse_context import Columns, ParseContext
 from rulecrawl.rules.row_rules import Frame, RowRules, TableSpec, check_key, without_blank_padding
 from rulecrawl.rules.selectors.coercion import unix_lines
@@ -27,7 +27,7 @@ class PageType:
     type serves every page.
     """
 
-    def __init__(self, name: str, spec: PageSpec, job: Job, route: Router) -> None:
+    def __init__(self, name: str, spec: PageSpec, job: Job, route: PageTypeFor) -> None:
         place = f"pages.{name}" if name else ""
         at = f"{place}." if place else ""
         self.name = name

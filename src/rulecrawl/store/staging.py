@@ -8,7 +8,7 @@ import msgspec
 from rulecrawl.model.outcome import Done, File
 
 
-class Answer(msgspec.Struct, omit_defaults=True, gc=False):
+class ReadPage(msgspec.Struct, omit_defaults=True, gc=False):
     """A page that has been read, with all that it takes to store its rows later."""
 
     mission: int
@@ -17,8 +17,8 @@ class Answer(msgspec.Struct, omit_defaults=True, gc=False):
     url: str
     turn: int
     done: Done
-    # When it was fetched. None if it came from the archive.
-    seen: float | None
+    # None if it came from the archive.
+    fetched_at: float | None
     is_sitemap: bool = False
     # It was reached by a redirect, so the turn is another mission's.
     is_target: bool = False
@@ -38,7 +38,7 @@ class NewFile(msgspec.Struct, gc=False):
 class Staged(msgspec.Struct, omit_defaults=True, gc=False):
     """A page or a file that waits for the end of its phase."""
 
-    answer: Answer | None = None
+    answer: ReadPage | None = None
     file: NewFile | None = None
 
 

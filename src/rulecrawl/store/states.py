@@ -43,9 +43,9 @@ TRANSITIONS = {
     Move.OPEN_PHASE: Transition(("later",), "queued"),
     Move.WAIT: Transition(("queued",), "waiting"),
     Move.WAKE: Transition(("waiting",), "queued"),
-    # A page that has ended may still be a redirect's target, or have staged rows.
-    Move.FINISH: Transition(("queued", *ENDED), "done"),
-    Move.FAIL: Transition(("queued", *ENDED), "failed"),
+    # In any state, a page may turn out to be a redirect's target, or have its staged rows judged.
+    Move.FINISH: Transition((*PENDING, *ENDED), "done"),
+    Move.FAIL: Transition((*PENDING, *ENDED), "failed"),
     Move.REDIRECT: Transition(("queued",), "redirected"),
     # It is refused, dead or a duplicate, or its chain has ended before it.
     Move.SKIP: Transition((*PENDING, *ENDED), "skipped"),

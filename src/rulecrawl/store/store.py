@@ -1,4 +1,4 @@
-"""One open crawl folder. Everything between two commits is one transaction."""
+"""One open crawl folder. Everything between two saves is one transaction."""
 
 import os
 import sqlite3
@@ -30,8 +30,8 @@ from rulecrawl.store.stats import Stats
 class Store:
     """A crawl folder's SQLite database, with an object for each group of its tables.
 
-    One process owns it and writes, always inside an open transaction, which `commit` ends. Any
-    number may read its last commit meanwhile.
+    One process owns it and writes, always inside an open transaction, which `save` ends. Any
+    number may read what was last saved.
     """
 
     def __init__(self, folder: Path, db: sqlite3.Connection) -> None:
@@ -70,12 +70,12 @@ class Store:
                 migration.fill_in(
                     db, store.meta, store.merger, store.records, store.provenance, store.chains
                 )
-                store.commit()
+                store.save()
             if fresh:
                 store.meta.folder.discarded = discarded
                 for first, baseline in baselines.items():
                     store.chains.set_baseline(first, baseline, None)
-                store.commit()
+                store.save()
             yield store
 
     @classmethod
@@ -102,7 +102,8 @@ class Store:
         with folders.store_errors(folder), closing(folders.open_for_reading(folder)) as db:
             yield cls(folder, db)
 
-    def commit(self) -> None:
+    def save(self) -> None:
+        """End the transaction on disk, and begin the next."""
         self.stats.flush()
         self.meta.folder.saved_at = time.time()
         self.db.execute("REPLACE INTO meta VALUES ('crawl', ?)", (self.meta.encode(),))

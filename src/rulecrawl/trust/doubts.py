@@ -53,7 +53,7 @@ def doubt_about(done: Done, now: Said, expected: Expectation, role: PageRole) ->
         is_refusal = not _is_content(now, expected.values, found)
     if is_refusal and (is_awaited or (found.is_asked and not role.roams)):
         return "a refusal"
-    goes_on = expected.is_promised and done.turn is not None and bool(done.turn.following)
+    goes_on = expected.is_promised and done.page_turn is not None and bool(done.page_turn.following)
     if goes_on or (not found.values and found.end_page in (expected.end_pages or ())):
         return None
 

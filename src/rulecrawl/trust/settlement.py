@@ -14,7 +14,7 @@ from rulecrawl.store.chain_table import Baseline
 from rulecrawl.store.provenance import PageHistory
 from rulecrawl.store.results.records import is_keyless
 from rulecrawl.store.results.rows import StoredRow
-from rulecrawl.store.staging import Answer
+from rulecrawl.store.staging import ReadPage
 from rulecrawl.store.states import Move
 from rulecrawl.store.store import Store
 from rulecrawl.trust.brake import APPLY_ALL, Losses, Ruling, judge
@@ -158,7 +158,7 @@ class Settlement:
         store.staging.drop_answers()
         self._unpaired = pairing.unsure(t for t, ruling in self._rulings.items() if ruling.fields)
 
-    def _replace_rows(self, answer: Answer, pairing: Pairing) -> list[Mission]:
+    def _replace_rows(self, answer: ReadPage, pairing: Pairing) -> list[Mission]:
         """The old rows whose keys the page has given again go, but for any field that is held."""
         rows, role = self._store.rows, self._roles.get(answer.page, NO_ROLE)
         held = {table: ruling.fields for table, ruling in self._rulings.items()}
@@ -331,7 +331,7 @@ class Settlement:
             ]
         )
 
-    def _answers(self) -> Iterator[Answer]:
+    def _answers(self) -> Iterator[ReadPage]:
         return filter(None, (staged.answer for staged in self._store.staging.all()))
 
     def _unconfirmed(self) -> Iterator[tuple[str, str]]:

@@ -9,7 +9,7 @@ import msgspec
 from rulecrawl.job.roles import PageRole
 from rulecrawl.store.results.records import has_content_key, is_keyless
 from rulecrawl.store.results.rows import NewRows, StoredRow, keys_of
-from rulecrawl.store.staging import Answer
+from rulecrawl.store.staging import ReadPage
 from rulecrawl.store.store import Store
 from rulecrawl.trust.evidence import Evidence
 from rulecrawl.trust.losses import Key, said
@@ -88,7 +88,7 @@ class Pairing:
         }
 
     def pair(
-        self, answer: Answer, new: NewRows, held: Mapping[str, frozenset[str]] | None
+        self, answer: ReadPage, new: NewRows, held: Mapping[str, frozenset[str]] | None
     ) -> tuple[NewRows, list[Key]]:
         """The page's rows, and the records without a key of which they are new versions.
 

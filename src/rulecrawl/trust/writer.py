@@ -9,7 +9,7 @@ from rulecrawl.model.mission import Mission
 from rulecrawl.model.reasons import Problem
 from rulecrawl.store.results.merging import Touched
 from rulecrawl.store.results.rows import NewRows, StoredRow, keys_of
-from rulecrawl.store.staging import Answer
+from rulecrawl.store.staging import ReadPage
 from rulecrawl.store.store import Store
 
 # Told what has changed, and on which page. It gives any downloads that follow, or raises Fail.
@@ -33,11 +33,11 @@ class PageWriter:
         turns, self._turns = self._turns, []
         return turns
 
-    def rows_of(self, answer: Answer) -> NewRows:
+    def rows_of(self, answer: ReadPage) -> NewRows:
         batches, store = answer.done.batches, self._store
         keys = keys_of(batches, answer.mission, answer.tag)
-        if answer.seen is not None:
-            return NewRows(answer.mission, answer.turn, batches, keys, answer.seen)
+        if answer.fetched_at is not None:
+            return NewRows(answer.mission, answer.turn, batches, keys, answer.fetched_at)
         fetched_in = store.missions.fetched_in(answer.tag)
         is_old = 0 < fetched_in < store.meta.current.last_fetching
         return NewRows(
@@ -61,15 +61,15 @@ class PageWriter:
     def tell(self, touched: list[Touched], url: str) -> list[Mission]:
         return self.hooks(touched, url) if self.hooks and touched else []
 
-    def note_links(self, answer: Answer) -> None:
+    def note_links(self, answer: ReadPage) -> None:
         """Call this once they are queued."""
         pages = None if answer.is_sitemap else self._roles.get(answer.page, NO_ROLE).lists
         if answer.done.edges and pages != ():
             self._store.provenance.add_links(answer.mission, answer.done.edges, pages)
 
-    def finish(self, answer: Answer, *, is_counted: bool = True) -> None:
+    def finish(self, answer: ReadPage, *, is_counted: bool = True) -> None:
         """Call this once its rows are stored."""
-        done, fetched = answer.done, answer.seen
+        done, fetched = answer.done, answer.fetched_at
         # These stay due, whatever `revisit` says of their page type.
         if answer.is_sitemap or (
             not done.batches and any(note.problem is Problem.REQUIRED for note in done.notes)
@@ -77,7 +77,7 @@ class PageWriter:
             fetched = None
         turn = None if answer.is_target else answer.turn
         facts = done.status, done.notes, done.findings.links if done.findings else 0
-        is_new = answer.seen is not None
+        is_new = answer.fetched_at is not None
         self._store.missions.finish_reading(answer.mission, turn, *facts, fetched, is_new)
         if is_counted or done.batches:
             page = "(sitemap)" if answer.is_sitemap else answer.page

@@ -39,6 +39,7 @@ class MissionKeys(TypedDict, total=False):
     page: str | None
     tag: str | None
     carry: dict[str, Any]
+    encoding: str
     form: str | None
 
 

@@ -70,7 +70,7 @@ class RuleReader:
         batches = [batch(table, columns, key_of(table), page) for table, columns in own + others]
         done.batches = [filled for filled in batches if filled.rows]
         if paginator:
-            done.turn = paginator.turn(page, frames, links, done.batches)
+            done.page_turn = paginator.turn(page, frames, links, done.batches)
         if bad_bytes := page.document.bad_bytes():
             page.note(Problem.BAD_BYTES, page.document.encoding, count=bad_bytes)
         done.notes = list(page.notes.values())

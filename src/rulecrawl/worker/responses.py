@@ -91,7 +91,7 @@ class ResponseReader:
         if not 200 <= status < 300:
             raise response_policy.exception_for(status)
         if status == 204 and mission.position:
-            return Done(turn=PageTurn(0, end=End.EMPTY))
+            return Done(page_turn=PageTurn(0, end=End.EMPTY))
         if mission.kind == "sitemap":
             return self._reader.read_sitemap(page)
         if not response.body and is_media(response.content_type):

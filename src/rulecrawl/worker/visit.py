@@ -48,7 +48,7 @@ class Visitor:
         self,
         job: Job,
         hooks: Hooks,
-        reader: ResponseReader,
+        responses: ResponseReader,
         client: SubRequestClient | None,
         *,
         parses: bool = True,
@@ -57,7 +57,7 @@ class Visitor:
     ) -> None:
         self._job = job
         self._hooks = hooks
-        self._reader = reader
+        self._responses = responses
         self._optional_client = client
         self._parses = parses
         self._files = files
@@ -70,13 +70,13 @@ class Visitor:
         If fetching and parsing are split, a `Fetched` goes out of one worker and into another.
         """
         lease = work if isinstance(work, Lease) else work.lease
-        reader = self._reader
+        responses = self._responses
         answer: Response | None = None  # What the server said, which after a 304 is not the page.
         page: ParseContext | None = None
         outcome: AnyOutcome | None = None
         try:
             if isinstance(work, Fetched):
-                answer, page = await take_over(work, self._job, reader)
+                answer, page = await take_over(work, self._job, responses)
             else:
                 mission = await self._prepare(lease)
                 if self._hooks.before_fetch and (elsewhere := self._rerouted(mission, lease)):
@@ -84,13 +84,13 @@ class Visitor:
                 self._client.starting(lease)
                 if lease.for_robots:
                     answer = await self._client.fetcher.fetch(mission, lease)
-                    outcome = reader.redirect(lease, answer) or _robots(answer)
+                    outcome = responses.redirect(lease, answer) or _robots(answer)
                 elif lease.mission.kind == "file":
                     answer = await self._fetch_file(mission, lease)
                     outcome = await self._keep_file(lease, answer)
                 else:
                     answer, content = await self._fetch_page(mission, lease)
-                    page = reader.open(lease, content)
+                    page = responses.open(lease, content)
                     if self._is_for_browser(page):
                         outcome = await self._render(page, answer)
 
@@ -98,15 +98,15 @@ class Visitor:
                 assert page is not None
                 if not self._parses:
                     self._client.answered(lease, answer)
-                    return hand_over(lease, page, answer, self._job, reader)
+                    return hand_over(lease, page, answer, self._job, responses)
                 self._marker.begin(lease)
                 try:
-                    outcome = await reader.read(page)
+                    outcome = await responses.read(page)
                 finally:
                     self._marker.end(lease)
         except Exception as error:
-            outcome = reader.outcome_of(error, lease)
-        return reader.complete(outcome, lease, answer, page)
+            outcome = responses.outcome_of(error, lease)
+        return responses.complete(outcome, lease, answer, page)
 
     async def close(self) -> None:
         if self._optional_client:
@@ -142,10 +142,10 @@ class Visitor:
         earlier = self._earlier_copy(mission, lease)
         extra, wants_media = None, True
         if lease.mission.kind == "page":
-            page_type = self._reader.page_type(lease.mission)
+            page_type = self._responses.page_type(lease.mission)
             form = FORMATS[page_type.format]
             extra = {"Accept": form.accept} if form.accept else None
-            wants_media = not page_type.has_rules and page_type.name in self._reader.handled
+            wants_media = not page_type.has_rules and page_type.name in self._responses.handled
             wants_media = wants_media or needs_media(form)
             # Scripts may load new data into a page that has not changed.
             earlier = None if page_type.spec.render else earlier
@@ -171,7 +171,7 @@ class Visitor:
 
     def _is_for_browser(self, page: ParseContext) -> bool:
         mission = page.lease.mission
-        if mission.kind != "page" or not self._reader.page_type(mission).spec.render:
+        if mission.kind != "page" or not self._responses.page_type(mission).spec.render:
             return False
         return 200 <= page.response.status < 300 and not (page.lease.from_archive or mission.form)
 
@@ -179,10 +179,10 @@ class Visitor:
         """None once the page holds what the browser made of it."""
         from rulecrawl.worker.rendering import Renderer
 
-        page_type = self._reader.page_type(page.lease.mission)
-        if self._reader.has_expired(page):
+        page_type = self._responses.page_type(page.lease.mission)
+        if self._responses.has_expired(page):
             return Expired()
-        if redirected := self._reader.refresh(page, page_type):
+        if redirected := self._responses.refresh(page, page_type):
             return redirected
         self._renderer = self._renderer or Renderer(self._job, self._client)
         return await self._renderer.render(page, answer, page_type.spec.render)
@@ -198,9 +198,9 @@ class Visitor:
     async def _keep_file(self, lease: Lease, answer: Response) -> AnyOutcome:
         if lease.known_file and answer.status == 304:
             return Downloaded(lease.known_file)
-        if self._reader.has_expired(self._reader.open(lease, answer)):
+        if self._responses.has_expired(self._responses.open(lease, answer)):
             return Expired()
-        if redirected := self._reader.redirect(lease, answer):
+        if redirected := self._responses.redirect(lease, answer):
             return redirected
         if answer.status not in (200, 206):
             raise response_policy.exception_for(answer.status)

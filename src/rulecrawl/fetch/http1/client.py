@@ -107,11 +107,9 @@ class Http1Transport:
 
 
 def _message(request: PreparedRequest, origin: str, proxy: Proxy | None) -> bytes:
-    target, for_proxy = request.url[len(origin) :], b""
+    target, for_proxy, headers = request.url[len(origin) :], b"", request.headers
     if proxy and not proxy.is_socks and origin.startswith("http:"):
         target, for_proxy = request.url, proxy.authorization
-    headers = request.headers
-    if for_proxy:
         headers = {name: one for name, one in headers.items() if name != "proxy-authorization"}
     start = f"{request.method} {target} HTTP/1.1\r\n".encode()
     lines = b"\r\n".join(map(b": ".join, headers.values()))

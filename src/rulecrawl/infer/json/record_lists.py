@@ -166,7 +166,7 @@ def from_examples(sample: Sample, examples: Mapping[str, str]) -> Proposal:
     each = rows and each_of(sample.root, rows)
     fields = {name: pick(sample, path, each, not each).rule for name, path in paths.items()}
     if rows is None:
-        return Proposal("detail", {"format": "json", "fields": fields}, 1)
+        return Proposal("detail", {"format": sample.format, "fields": fields}, 1)
     proposal = _list_proposal(sample, rows, row_fields(sample.root, rows))
     return proposal._replace(page={**proposal.page, "fields": fields})
 
@@ -184,7 +184,7 @@ def _list_proposal(sample: Sample, path: Path, fields: dict[str, Data]) -> Propo
 
 
 def _page(sample: Sample, each: str | None, fields: dict[str, Data]) -> Data:
-    page: Data = {"format": "json"} | ({"each": each} if each else {})
+    page: Data = {"format": sample.format} | ({"each": each} if each else {})
     rules = typed(sample, page, fields) if fields else {}
     return page | {"fields": {name: shortest(rule, "json") for name, rule in rules.items()}}
 

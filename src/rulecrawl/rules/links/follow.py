@@ -29,7 +29,7 @@ _NEVER = 1 << 62
 _NEEDS_THE_PAGE = re.compile(r"[\x00-\x20]*+(?:[?#]|$|h[\t\n\r]*t[^/]*:(?!//))", re.IGNORECASE)
 
 # Gives the page type for a URL, or else the default that it is passed.
-Router = Callable[[str, str], str]
+PageTypeFor = Callable[[str, str], str]
 
 
 class Links:
@@ -89,7 +89,7 @@ class FollowRule:
         context: CompileContext,
         place: str,
         page_name: str,
-        route: Router,
+        route: PageTypeFor,
     ) -> None:
         self._job = job
         self._page_name = page_name

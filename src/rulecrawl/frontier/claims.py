@@ -23,7 +23,7 @@ class Claim:
     is_alone: bool = False
 
 
-class Visit(NamedTuple):
+class ClosedLease(NamedTuple):
     """A mission with the outcome of its lease, ready to be committed."""
 
     entry: Entry
