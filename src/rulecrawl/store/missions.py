@@ -41,8 +41,8 @@ _AFRESH = """(reason, detail, status, hop, route, moved_to, hops, attempts) =
              (NULL, NULL, NULL, NULL, NULL, NULL, 0, 0)"""
 _BY_ID = "id = ?"
 _ENDING = "turn = coalesce(?, turn), status = ?, reason = ?, detail = ?, notes = ?"
-_READ = f"""{_ENDING}, had_links = ?, fetched = coalesce(?, fetched),
-            fetched_in = coalesce(?, fetched_in)"""
+_READ = """turn = coalesce(?, turn), status = ?, reason = NULL, detail = NULL, notes = ?,
+           had_links = ?, fetched = coalesce(?, fetched), fetched_in = coalesce(?, fetched_in)"""
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -202,7 +202,7 @@ class MissionTable:
         is_new: bool,
     ) -> None:
         """The page's rows are stored. `is_new` says that it came from the site."""
-        ending = turn, status, None, None, _encode(notes) if notes else None
+        ending = turn, status, _encode(notes) if notes else None
         fetched_in = self._meta.current.pass_number if is_new else None
         self._move_one(Move.FINISH, mission_id, _READ, *ending, links, fetched, fetched_in)
 

@@ -16,6 +16,8 @@ from rulecrawl.store.meta import Meta
 from rulecrawl.store.results.merging import POSITION_BITS, WRITTEN_IDS, Merger, Touched
 from rulecrawl.store.results.records import HAS_FILE, Values, key_of_page
 
+# sqlite3 binds None several times slower than a number.
+_ADD = "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, NULL, nullif(?, 0))"
 _ROW = "SELECT id, mission, pass, tbl, key, data, held, fetched_in FROM rows"
 
 
@@ -78,8 +80,8 @@ class RowTable:
         for batch, keys in zip(new.batches, new.keys, strict=True):
             table = batch.table
             constants = repeat(new.mission), repeat(self._meta.current.pass_number), repeat(table)
-            values = zip(count(first_id), *constants, keys, batch.rows, repeat(new.fetched_in))
-            self._db.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, NULL, ?)", values)
+            values = zip(count(first_id), *constants, keys, batch.rows, repeat(new.fetched_in or 0))
+            self._db.executemany(_ADD, values)
             if merge:
                 if (table, batch.columns) not in self._known_shapes:
                     self._known_shapes.add((table, batch.columns))
