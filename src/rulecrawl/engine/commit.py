@@ -73,7 +73,7 @@ class Committer:
         return self._phases.end_phase(accepted, is_open=is_open)
 
     def _apply(self, closed: ClosedLease, now: float) -> None:
-        entry, lease, _, outcome = closed
+        entry, lease, outcome = closed.entry, closed.lease, closed.outcome
         router, endings = self._frontier.router, self._frontier.endings
         if outcome.copy is not None and not isinstance(outcome, Done):
             self._keep_copy(closed, outcome.copy)
@@ -98,7 +98,7 @@ class Committer:
 
     def _keep_copy(self, closed: ClosedLease, copy: bytes) -> None:
         """A redirect or a 404 must not take a good copy's place before it is believed."""
-        entry, lease, _, outcome = closed
+        entry, lease, outcome = closed.entry, closed.lease, closed.outcome
         key = archive_key(entry, lease.mission)
         is_hooks_fault = isinstance(outcome, Failed) and outcome.reason is Reason.HANDLER
         if lease.archived is None or is_hooks_fault:

@@ -1,7 +1,6 @@
 """A mission's lease while it is out, and once its outcome has come back."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+import msgspec
 
 from rulecrawl.frontier.hosts import Host
 from rulecrawl.frontier.robots import SubRequest
@@ -9,8 +8,7 @@ from rulecrawl.model.outcome import AnyOutcome, Lease
 from rulecrawl.store.missions import Entry
 
 
-@dataclass(slots=True)
-class Claim:
+class Claim(msgspec.Struct, gc=False):
     """The frontier's own record of a lease that is out."""
 
     lease: Lease
@@ -23,7 +21,7 @@ class Claim:
     is_alone: bool = False
 
 
-class ClosedLease(NamedTuple):
+class ClosedLease(msgspec.Struct, frozen=True, gc=False):
     """A mission with the outcome of its lease, ready to be committed."""
 
     entry: Entry

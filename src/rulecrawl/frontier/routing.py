@@ -111,7 +111,7 @@ class Router:
 
     def committed(self, closed: ClosedLease) -> None:
         """Take note of what an outcome says about the login and the site's search."""
-        entry, lease, _, outcome = closed
+        entry, lease, outcome = closed.entry, closed.lease, closed.outcome
         if isinstance(outcome, (Done, Downloaded)):
             self._sessions.succeeded(lease.session)
         if lease.from_archive or not self._searches.concerns(entry):

@@ -29,6 +29,7 @@ class Field:
         self._choices = [_Choice(name, spec, context, at) for spec, at in placed(specs, place)]
         if not self._choices:
             raise JobError(place, "the list of selectors is empty")
+        self._fallbacks = self._choices[1:]
         options = [choice.spec for choice in self._choices]
         self.required = any(spec.required for spec in options)
         self.is_lookup = len(options) == 1 and self._choices[0].is_lookup
@@ -37,7 +38,7 @@ class Field:
 
     def read(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         values = self._choices[0].read(nodes, page)
-        for choice in self._choices[1:]:
+        for choice in self._fallbacks:
             values = _fill_gaps(values, choice, nodes, page)
         if self._default is None:
             return values
@@ -97,6 +98,7 @@ class _Choice:
         self.is_lookup = self._selector.is_lookup and not self._replacements
         is_url = field_type is not None and field_type.reads_links
         self._wants_links = is_url and self._selector.gives in (MatchKind.ELEMENT, MatchKind.MIXED)
+        self._is_shared = isinstance(self._selector, WithinPage)
         self._many = spec.many or spec.join is not None
         # JSONPath gives exactly its matches, unless an option needs to get at an array's items.
         exact = str(spec.json).startswith("$") and not (
@@ -105,17 +107,19 @@ class _Choice:
         self._select_many = self._selector.all if exact else self._selector.items
 
     def read(self, nodes: list[Any], page: ParseContext) -> list[Any]:
-        if isinstance(self._selector, WithinPage):
-            # Every row has the same value, which may be the text of the whole page.
-            values = self._values(nodes[:1], page) * len(nodes)
+        # Within the page, every row has the same value, which may be the text of the whole page.
+        own = nodes[:1] if self._is_shared else nodes
+        if self._many:
+            values = self._lists(own, page)
         else:
-            values = self._values(nodes, page)
-        page.trace(self._name, self._selector, nodes, values)
+            values = self._finish(self._selector.first(own, page), page)
+        if self._is_shared:
+            values = values * len(nodes)
+        if page.steps is not None:
+            page.trace(self._name, self._selector, nodes, values)
         return values
 
-    def _values(self, nodes: list[Any], page: ParseContext) -> list[Any]:
-        if not self._many:
-            return self._finish(self._selector.first(nodes, page), page)
+    def _lists(self, nodes: list[Any], page: ParseContext) -> list[Any]:
         groups = self._select_many(nodes, page)
         values = regroup(self._finish(list(chain.from_iterable(groups)), page), groups)
         if self.spec.join is None:

@@ -118,7 +118,7 @@ class Pairing:
                         batch_keys[at] = twin[0]
                     elif is_keyless(twin[0]):
                         outdated.append((table, twin[0]))
-        return new._replace(keys=keys), outdated
+        return msgspec.structs.replace(new, keys=keys), outdated
 
     def unsure(self, tables: Iterable[str]) -> set[Key]:
         """The old records of these tables that may live on in a row that was not paired."""

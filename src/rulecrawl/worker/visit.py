@@ -78,9 +78,11 @@ class Visitor:
             if isinstance(work, Fetched):
                 answer, page = await take_over(work, self._job, responses)
             else:
-                mission = await self._prepare(lease)
-                if self._hooks.before_fetch and (elsewhere := self._rerouted(mission, lease)):
-                    return elsewhere
+                mission = self._client.fetcher.reveal(lease.mission)
+                if self._hooks.before_fetch and not (lease.for_robots or lease.from_archive):
+                    mission = await self._hooks.prepared(mission)
+                    if elsewhere := self._rerouted(mission, lease):
+                        return elsewhere
                 self._client.starting(lease)
                 if lease.for_robots:
                     answer = await self._client.fetcher.fetch(mission, lease)
@@ -114,17 +116,8 @@ class Visitor:
         if self._renderer:
             await self._renderer.close()
 
-    async def _prepare(self, lease: Lease) -> Mission:
-        """The mission with its secrets filled in, as the before_fetch hooks leave it."""
-        mission = self._client.fetcher.reveal(lease.mission)
-        if self._hooks.before_fetch and not (lease.for_robots or lease.from_archive):
-            return await self._hooks.prepared(mission)
-        return mission
-
     def _rerouted(self, mission: Mission, lease: Lease) -> Rerouted | None:
         """Politeness was checked for one host and path. A hook may have chosen another."""
-        if lease.for_robots or lease.from_archive:
-            return None
         path = mission.url.partition("?")[0]
         secrets, queued = self._job.secrets, lease.route.partition("?")[0]
         masked = secrets.with_placeholders(path.encode()).decode()
@@ -139,7 +132,7 @@ class Visitor:
         if lease.from_archive:
             copy = await fetcher.fetch(mission, lease)
             return copy, copy
-        earlier = self._earlier_copy(mission, lease)
+        earlier = self._earlier_copy(lease.archived, mission.url) if lease.archived else None
         extra, wants_media = None, True
         if lease.mission.kind == "page":
             page_type = self._responses.page_type(lease.mission)
@@ -157,11 +150,9 @@ class Visitor:
             content = replace(earlier, url=answer.url, fetched_at=answer.fetched_at)
         return answer, masking.masked(content, lease.mission, job)
 
-    def _earlier_copy(self, mission: Mission, lease: Lease) -> Response | None:
+    def _earlier_copy(self, archived: bytes, url: str) -> Response | None:
         """The archived response, if a 304 may stand for it."""
-        if lease.archived is None:
-            return None
-        copy, is_masked = archive.unpack(lease.archived, mission.url)
+        copy, is_masked = archive.unpack(archived, url)
         if not is_masked:
             return copy
         self._job.secrets.expect_placeholders()

@@ -35,7 +35,7 @@ class StoredRow(NamedTuple):
     fetched_in: int | None
 
 
-class NewRows(NamedTuple):
+class NewRows(msgspec.Struct, frozen=True, gc=False):
     """One page's rows, with each one's record key."""
 
     mission: int
