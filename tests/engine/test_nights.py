@@ -30,12 +30,17 @@ COMMAND_LINE_EVERY = 10
 DATABASE = "out.sqlite"
 
 
+# An item on two shelves whose page fails, one that slips by after a bad night, and a listing that
+# has grown into a page that robots.txt forbids.
+RARE_SEEDS = 50, 216, 277
+
+
 def seeds():
     first, is_range, last = os.environ.get("RULECRAWL_NIGHTS", "40").partition("..")
     return range(int(first), int(last) + 1) if is_range else range(int(first))
 
 
-@pytest.mark.parametrize("seed", seeds())
+@pytest.mark.parametrize("seed", sorted({*seeds(), *RARE_SEEDS}))
 def test_records_follow_the_evidence(seed, serve, project):
     with Nights(seed, serve({}), project) as nights:
         for number in range(1, NIGHTS + 1):

@@ -181,6 +181,17 @@ class ChainTable:
         values = first, msgspec.json.encode(baseline), packed
         self._db.execute("REPLACE INTO baselines VALUES (?, ?, ?)", values)
 
+    def extend_baseline(self, chain: Chain) -> None:
+        """Add the items of a reading that had a flaw, since their rows are stored all the same."""
+        if not (before := self.baseline_sequence(chain.first)):
+            return
+        items = array("I", b"".join(map(array.tobytes, self.sequence(chain))))
+        met = set(items)
+        items.extend(item for item in before[:-1] if item not in met)
+        items.append(before[-1])
+        query = "UPDATE baselines SET sequence = ? WHERE first = ?"
+        self._db.execute(query, (items.tobytes(), chain.first))
+
     def clear(self) -> None:
         for table in ("chains", "chain_marks", "chain_pages"):
             self._db.execute(f"DELETE FROM {table}")

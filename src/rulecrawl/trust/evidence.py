@@ -229,7 +229,8 @@ class Evidence:
         hold = None
         for heir in self._heirs(page):
             if trouble := self._trouble(heir):
-                hold = gravest(hold, trouble)
+                # One with rows of its own stood beside this page, and has not taken its place.
+                hold = hold if heir.rows else gravest(hold, trouble)
             elif heir.reason == Reason.DEAD or self._has_same_origin(heir, page):
                 return None, []
         if page.referrer is None and page.source is None:

@@ -58,9 +58,9 @@ def flaw_of(
     if ending in _ENDS_THAT_MAY_BE_USUAL:
         # Many sites answer 404 past the last page. That is the end if nothing is cut off.
         is_usual = before.ending == ending if before else not chain.is_promised
-        is_whole = has_last or not is_shorter or (before and sizes and sizes[-1] < before.page_size)
-        is_grown = before is not None and not is_shorter and not chain.is_promised
-        if not (is_usual or is_grown) or not is_whole:
+        has_end = has_last or (before and sizes and sizes[-1] < before.page_size)
+        is_grown = has_end and not is_shorter and not chain.is_promised
+        if not (is_usual or is_grown) or (is_shorter and not has_end):
             return Hold.CUT_SHORT
     elif ending not in list(End):
         return Hold.FAILED

@@ -316,6 +316,8 @@ class Settlement:
                 facts = chain.ending, chain.end_page, chain.needs_session, next(iter(sizes), 0)
                 baseline = Baseline(len(sizes), chain.items, *facts)
                 table.set_baseline(chain.first, baseline, table.sequence(chain))
+            else:
+                table.extend_baseline(chain)
 
     def _forget_links(self, *, is_settled: bool) -> None:
         evidence, provenance = self._evidence, self._provenance
