@@ -30,9 +30,9 @@ COMMAND_LINE_EVERY = 10
 DATABASE = "out.sqlite"
 
 
-# An item on two shelves whose page fails, one that slips by after a bad night, and a listing that
-# has grown into a page that robots.txt forbids.
-RARE_SEEDS = 50, 216, 277
+# An item on two shelves whose page fails, one that slips by after a bad night, and listings that
+# robots.txt cuts short.
+RARE_SEEDS = 50, 216, 277, 333, 489
 
 
 def seeds():

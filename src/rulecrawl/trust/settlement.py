@@ -286,7 +286,9 @@ class Settlement:
         self._archive_copies()
         # With nothing held for it, a listing that was cut short has simply become so.
         has_heritage = meta.folder.discarded is not None and bool(meta.folder.discarded.vars)
-        is_settled = Hold.CUT_SHORT not in causes and (bool(self._waived) or not has_heritage)
+        # A row that is held for a graver cause may be held for that one too.
+        may_hide = has_heritage or any(cause.rank > Hold.CUT_SHORT.rank for cause in causes)
+        is_settled = Hold.CUT_SHORT not in causes and (bool(self._waived) or not may_hide)
         self._remember_listings(is_settled=is_settled)
         if meta.current.pass_number > 1:
             store.merger.settle_conflicts()
