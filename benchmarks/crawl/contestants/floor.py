@@ -111,5 +111,5 @@ if __name__ == "__main__":
     job = Assignment(turbohtml_reader)
     store = Store(Path(job.output).with_name("floor.sqlite"))
     uvloop.run(crawl(job, store))
-    store.save()
+    store.commit()
     store.export(job.output)
