@@ -59,7 +59,7 @@ def folder_for(count: int) -> Path:
 def build(folder: Path, count: int) -> Path:
     """Make `folder` a crawl folder of `count` talks, unless it is one. Gives its job file."""
     job = folder / f"{TABLE}.yaml"
-    sources = [Path(__file__), ROOT / "src/rulecrawl/store/schema.sql"]
+    sources = [Path(__file__), *sorted(ROOT.glob("src/rulecrawl/store/sql/*.sql"))]
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
     # Written last, so an interrupted crawl is never taken for a whole one.
     stamp, wanted = folder / "built", f"{count} {digest}"
